@@ -1,0 +1,1 @@
+"""Stations → neighbours → normalised adjacency → regions."""

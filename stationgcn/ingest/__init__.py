@@ -1,0 +1,1 @@
+"""Files → checked tables → one screened xarray Dataset."""

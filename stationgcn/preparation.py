@@ -1,0 +1,68 @@
+"""The first stages of training: tables → a screened Dataset with everything settled → its graph."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import numpy as np
+import xarray as xr
+
+from stationgcn.errors import InputError
+from stationgcn.graph.stations import Graph, link_stations
+from stationgcn.ingest.dataset import Layout, infer_layout, to_dataset
+from stationgcn.ingest.quality import Profile, profile_of, screen
+from stationgcn.ingest.tables import Tables
+from stationgcn.schema import format_duration, suggest
+from stationgcn.settings import Settings
+
+MOST_STEPS_AHEAD = 1000
+MOST_WINDOW_STEPS = 10_000
+
+
+@dataclass(frozen=True)
+class Record:
+    """Training data, screened."""
+
+    data: xr.Dataset
+    settings: Settings
+    layout: Layout
+    profile: Profile
+
+    def accepted(self, name: str) -> np.ndarray:
+        """[time, station]: a variable's measurements that passed quality control."""
+        one = self.data[["observed", "rejected"]].sel(variable=name)
+        return np.where(one["rejected"].values, np.nan, one["observed"].values)
+
+
+def prepare(tables: Tables, settings: Settings) -> Record:
+    if settings.task == "fill":
+        tables = replace(tables, forecasts=None)
+    layout = infer_layout(tables, settings)
+    known = [*layout.variables, *layout.predictors]
+    for name in settings.variables:
+        if name not in known:
+            raise InputError(f"variables: the data have no column {name!r}; {suggest(name, known)}")
+    data = to_dataset(tables, settings, layout)
+    settings = _settle(settings, layout.step)
+    profile = profile_of(data, settings)
+    return Record(screen(data, settings, profile), settings, layout, profile)
+
+
+def link(record: Record) -> Graph:
+    reported = np.isfinite(record.accepted(record.settings.target)).any(axis=0)
+    if not reported.any():
+        raise InputError(f"observations: no usable value of {record.settings.target!r}; check its bounds")
+    return link_stations(record.data["site"].values[:, :3], record.settings.graph, reported)
+
+
+def _settle(settings: Settings, step: timedelta) -> Settings:
+    day = timedelta(days=1)
+    window = settings.window or (max(day, 7 * step) if step < day else 7 * step)
+    for key, length, most in (("window", window, MOST_WINDOW_STEPS), ("horizon", settings.horizon, MOST_STEPS_AHEAD)):
+        if length and not step <= length <= most * step and getattr(settings, key):
+            limit = f"1 to {most:,} steps of {format_duration(step)}"
+            raise InputError(f"{key}: {format_duration(length)} must span {limit}; change it or `step`")
+    usual_delay = step if settings.task == "correct" else timedelta(0)
+    rain = settings.variable(settings.target).kind == "precipitation"
+    model = settings.model.model_copy(update={"loss": settings.model.loss or ("crps" if rain else "mse")})
+    delay = usual_delay if settings.delay is None else settings.delay
+    return settings.model_copy(update={"step": step, "window": window, "delay": delay, "model": model})

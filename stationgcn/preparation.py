@@ -57,7 +57,10 @@ def link(record: Record) -> Graph:
 def _settle(settings: Settings, step: timedelta) -> Settings:
     day = timedelta(days=1)
     window = settings.window or (max(day, 7 * step) if step < day else 7 * step)
-    for key, length, most in (("window", window, MOST_WINDOW_STEPS), ("horizon", settings.horizon, MOST_STEPS_AHEAD)):
+    for key, length, most in (
+        ("window", window, MOST_WINDOW_STEPS),
+        ("horizon", settings.horizon, MOST_STEPS_AHEAD),
+    ):
         if length and not step <= length <= most * step and getattr(settings, key):
             limit = f"1 to {most:,} steps of {format_duration(step)}"
             raise InputError(f"{key}: {format_duration(length)} must span {limit}; change it or `step`")

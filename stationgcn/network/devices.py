@@ -1,0 +1,20 @@
+"""Choosing where to train."""
+
+import re
+
+import torch
+
+from stationgcn.errors import InputError
+
+
+def select_device(name: str) -> torch.device:
+    """`auto` takes CUDA where there is one, and else the CPU. A device that is absent is an error."""
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name):
+        raise InputError(f"training.device: {name!r} is not one of auto, cpu, cuda, cuda:N and mps")
+    device = torch.device(name)
+    present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.mps.device_count()}[device.type]
+    if (device.index or 0) >= present:
+        raise InputError(f"training.device: this machine's PyTorch finds no {name}; use `auto` or `cpu`")
+    return device

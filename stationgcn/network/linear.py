@@ -1,0 +1,68 @@
+"""What is fitted in closed form before the network trains: standardisation and the linear stage."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stationgcn.network.ensemble import Ensemble
+from stationgcn.network.ridge import Ridge
+from stationgcn.tasks.examples import Examples
+from stationgcn.tasks.windows import Standing
+
+
+def fit_standardisation(ensemble: Ensemble, examples: Examples) -> Tensor:
+    """Fit each member's on its training samples. Returns the standard deviation, [member, 1, 1, input],
+    of the part of each standardised input that the stations of a sample share."""
+    inputs = torch.from_numpy(examples.inputs)
+    means = inputs.mean(dim=1)
+    within = torch.cat(
+        [(part - part.mean(dim=1, keepdim=True)).square().mean(dim=1) for part in inputs.split(16)]
+    )
+    lowest, highest = inputs.amin(dim=1), inputs.amax(dim=1)
+    shared = torch.zeros_like(ensemble.mean)
+    for member in range(ensemble.members):
+        own = torch.from_numpy(examples.time_fold != member)
+        between = means[own].var(dim=0, correction=0)
+        spread = (between + within[own].mean(dim=0)).sqrt()
+        ensemble.mean[member] = means[own].mean(dim=0)
+        ensemble.lowest[member], ensemble.highest[member] = lowest[own].amin(dim=0), highest[own].amax(dim=0)
+        ensemble.gain[member] = torch.where(spread > 1e-5 * (1 + ensemble.mean[member].abs()), 1 / spread, 0)
+        shared[member] = between.sqrt() * ensemble.gain[member]
+    return shared
+
+
+def fit_linear(ensemble: Ensemble, examples: Examples, grain: float) -> Tensor:
+    """Fit the shifts, then the sizes of the errors they leave. Returns [member, sample, station, both].
+
+    Sizes are regressed on the first guess's errors, so that no member's fit depends on another's.
+    """
+    outputs, members = ensemble.shape.outputs, ensemble.members
+    unseen = examples.standing == Standing.UNSEEN
+    typical = np.abs(examples.residual[np.isfinite(examples.residual)]).mean() + 0.01 * grain
+    sizes = np.log(np.abs(examples.residual) / typical + 0.3)
+    for kind in (False, True):
+        ridge = Ridge(examples, members, unseen=kind)
+        weights = np.concatenate([ridge.fit(examples.residual), ridge.fit(sizes)], axis=-1)
+        ensemble.linear[int(kind)] = torch.from_numpy(weights)
+
+    inputs, seen = torch.from_numpy(examples.inputs), torch.from_numpy(~unseen)[..., None].float()
+    fitted = torch.empty(members, *unseen.shape, 2 * outputs)
+    size = max(4096 // inputs.shape[1], 1)
+    for rows, known, result in zip(
+        inputs.split(size), seen.split(size), fitted.split(size, dim=1), strict=True
+    ):
+        result[:] = ensemble.regress(rows.expand(members, -1, -1, -1), known.expand(members, -1, -1, -1))
+
+    for member in range(members):
+        rows = torch.from_numpy(examples.trained_by(member))
+        shift, log_spread = fitted[member][rows].split(outputs, dim=-1)
+        miss = (torch.from_numpy(examples.residual)[rows] - shift).abs()
+        unit, level = (
+            (part.nanmean(dim=0).nan_to_num(typical) + 0.01 * grain)
+            for part in (miss, miss / log_spread.exp())
+        )
+        ensemble.unit[member] = 1.25 * unit
+        constant = (level / (2 * np.log(2))).log()  # a logistic distribution's mean absolute value is 2 ln 2
+        ensemble.linear[:, member, -1, outputs:] += constant
+        fitted[member, ..., outputs:] += constant
+    return fitted

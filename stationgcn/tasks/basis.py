@@ -1,0 +1,63 @@
+"""What training settles before any weight is fitted. A model keeps it."""
+
+from datetime import timedelta
+from typing import TypeVar
+
+import numpy as np
+
+from stationgcn.ingest.dataset import Layout
+from stationgcn.ingest.quality import Profile
+from stationgcn.schema import Duration, Section
+from stationgcn.settings import Settings
+from stationgcn.tasks.scale import Scale
+
+Value = TypeVar("Value")
+DAY = np.timedelta64(86400, "s")
+
+
+def settled(value: Value | None) -> Value:
+    if value is None:
+        raise RuntimeError("a setting was used before training settled it")
+    return value
+
+
+def span(duration: timedelta | None) -> np.timedelta64:
+    return np.timedelta64(duration or timedelta(0), "s")
+
+
+class Basis(Section):
+    settings: Settings
+    layout: Layout
+    profile: Profile
+    observed_scales: dict[str, Scale]
+    forecast_scales: dict[str, Scale]
+    leads: tuple[Duration, ...]  # of the forecasts in training
+    issue_interval: Duration  # their usual spacing
+    seasonal: bool  # whether training saw each season more than once
+
+    @property
+    def scale(self) -> Scale:
+        """The target's."""
+        return self.observed_scales[self.settings.target]
+
+    @property
+    def step(self) -> np.timedelta64:
+        return span(self.layout.step)
+
+    @property
+    def cycle(self) -> np.timedelta64:
+        """The unit in which memories are counted: a day, or the step if that is longer."""
+        return max(self.step, DAY)
+
+    def steps(self, duration: timedelta | np.timedelta64 | None) -> int:
+        """How many steps cover the duration."""
+        return int(
+            np.ceil((span(duration) if not isinstance(duration, np.timedelta64) else duration) / self.step)
+        )
+
+    def index(self, times: np.ndarray) -> np.ndarray:
+        """The number, counted from 1970, of the last step at or before each time."""
+        return (times - np.datetime64(0, "s") - span(self.layout.offset)) // self.step
+
+    def time(self, index: np.ndarray) -> np.ndarray:
+        return np.datetime64(0, "s") + span(self.layout.offset) + index * self.step

@@ -8,62 +8,54 @@
 | `forecast` | predictor, issue_time, lead, station     | the members' mean                              |
 | `spread`   | issue_time, lead, station                | the members' standard deviation of the target  |
 
-Every axis is sorted. Missing is NaN. An axis is empty where its table is absent.
+Every axis is sorted. Missing is NaN. An axis is empty where its table is absent. The value at a time
+holds what was measured in the step that ends then. `attrs["notes"]` says what was done to the data.
 """
 
-from dataclasses import dataclass
-from datetime import timedelta
+import math
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from stationgcn.errors import InputError
-from stationgcn.ingest.tables import COORDINATES, KEYS, Tables
+from stationgcn.ingest.axes import Layout, infer_layout, seconds
+from stationgcn.ingest.cells import is_among
+from stationgcn.ingest.names import find
+from stationgcn.ingest.reading import listed
+from stationgcn.ingest.resampling import cell_means, cell_spreads, report_shares, resample
+from stationgcn.ingest.sites import joined, respellings
+from stationgcn.ingest.tables import Tables, ids_in, variables_in
+from stationgcn.schema import format_duration
 from stationgcn.settings import Settings
 
+__all__ = ["Layout", "infer_layout", "to_dataset"]
 
-@dataclass(frozen=True)
-class Layout:
-    """The axes that training settles and prediction must keep."""
-
-    step: timedelta
-    offset: timedelta  # of the time axis from whole steps since 1970
-    variables: tuple[str, ...]
-    predictors: tuple[str, ...]
-    attributes: tuple[str, ...]
-
-
-def infer_layout(tables: Tables, settings: Settings) -> Layout:
-    """The time step and the columns of training data."""
-    if tables.stations is None or tables.observations is None:
-        raise InputError("training needs observations and the stations' coordinates")
-    times = pd.Series(tables.observations["time"].unique()).sort_values()
-    step = settings.step or times.diff().mode()[0].to_pytimedelta()
-    offset = ((times - pd.Timestamp(0)) % step).mode()[0].to_pytimedelta()
-
-    def numbers(table: pd.DataFrame | None) -> list[str]:
-        return [] if table is None else sorted(set(table) - {*KEYS["forecasts"], "member", *COORDINATES})
-
-    attributes = (*COORDINATES, *numbers(tables.stations))
-    return Layout(
-        step, offset, tuple(numbers(tables.observations)), tuple(numbers(tables.forecasts)), attributes
-    )
+MOST_STATIONS = 200_000
+MOST_STEPS = 5_000_000
+MOST_LEADS = 2_000
+MOST_VALUES = 2_000_000_000  # in one array, which is 8 GB
+MOST_EMPTY_VALUES = 20_000_000  # in an array that a few stray times stretch
 
 
 def to_dataset(
     tables: Tables, settings: Settings, layout: Layout, known: xr.DataArray | None = None
 ) -> xr.Dataset:
     """Put the tables on the layout's axes. `known` is the `site` array of stations met in training."""
-    parts = [] if tables.stations is None else [tables.stations.set_index("station")]
-    parts += [] if known is None else [known.to_pandas()]
-    sites = pd.concat(parts).reindex(columns=list(layout.attributes)).groupby(level=0).first()
-    stations = pd.Index(sites.index, dtype=object)
-    time, observed = _observed(tables.observations, layout, stations)
-    issues, leads, forecast, spread = _forecast(tables.forecasts, settings, layout, stations)
+    notes = list(tables.notes)
+    stations, sites = _sites(tables, layout, known)
+    if len(stations) > MOST_STATIONS:
+        raise InputError(
+            f"{len(stations):,} stations are over the limit of {MOST_STATIONS:,}; check `station`"
+        )
+    time, observed = _observed(_rows(tables, "observations", stations, layout, notes), settings, layout)
+    issues, leads, forecast, spread = _forecast(
+        _rows(tables, "forecasts", stations, layout, notes), settings, layout
+    )
     return xr.Dataset(
         {
-            "site": (("station", "attribute"), sites.to_numpy(float)),
+            "site": (("station", "attribute"), sites),
             "observed": (("variable", "time", "station"), observed),
             "rejected": (("variable", "time", "station"), np.zeros(observed.shape, bool)),
             "forecast": (("predictor", "issue_time", "lead", "station"), forecast),
@@ -74,38 +66,165 @@ def to_dataset(
             "attribute": list(layout.attributes),
             "variable": list(layout.variables),
             "predictor": np.array(layout.predictors, str),
-            "time": time.as_unit("s"),
-            "issue_time": issues.as_unit("s"),
-            "lead": leads.as_unit("s"),
+            "time": time.astype("datetime64[s]"),
+            "issue_time": issues.astype("datetime64[s]"),
+            "lead": leads.astype("timedelta64[s]"),
         },
+        {"notes": notes},
     )
 
 
-def _observed(table: pd.DataFrame | None, layout: Layout, stations: pd.Index) -> tuple[pd.Index, np.ndarray]:
-    if table is None:
-        return pd.DatetimeIndex([]), np.empty((len(layout.variables), 0, len(stations)), np.float32)
-    time = pd.date_range(table["time"].min(), table["time"].max(), freq=layout.step)
-    values = np.full((len(layout.variables), len(time), len(stations)), np.nan, np.float32)
-    at = time.get_indexer(table["time"]), stations.get_indexer(table["station"])
-    values[:, *at] = table[list(layout.variables)].to_numpy(np.float32).T
-    return time, values
+@dataclass(frozen=True)
+class _Rows:
+    """The rows of one table whose stations have a place."""
+
+    table: str
+    place: str
+    stations: int
+    notes: list[str]
+    frame: pd.DataFrame | None = None
+    station: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # [row] index on the axis
+    codes: dict[str, tuple[float, ...]] = field(default_factory=dict)
+
+    def values(self, name: str) -> np.ndarray:
+        """A variable of the layout, without its missing-value codes."""
+        headers = variables_in(self.frame)
+        if self.frame is None or (header := find(name, headers)) is None:
+            mend = (
+                f"restore it, give `columns: {{{name}: NAME}}`, or train again; there are {listed(headers)}"
+            )
+            raise InputError(f"{self.place}: no column {name!r}, which the model was trained with; {mend}")
+        values = self.frame[header].to_numpy(float)
+        if (coded := is_among(values, self.codes.get(name, ()))).any():
+            self.note(f"codes far outside the values of {name} ({listed(np.unique(values[coded]))})", coded)
+            return np.where(coded, np.nan, values)
+        return values
+
+    def note(self, what: str, which: np.ndarray) -> None:
+        self.notes.append(f"{self.table}: {what}: {which.sum():,}")
+
+    def check_size(self, mend: str, **sizes: int) -> None:
+        if math.prod(sizes.values()) > MOST_VALUES:
+            shape = " × ".join(f"{size:,} {axis}" for axis, size in sizes.items())
+            raise InputError(f"{self.place}: {shape} are over the limit of {MOST_VALUES:,} values; {mend}")
+
+
+def _sites(tables: Tables, layout: Layout, known: xr.DataArray | None) -> tuple[pd.Index, np.ndarray]:
+    """The sorted ids of the stations that have a place, and [station, attribute]. Given values win."""
+    old = [] if known is None else known["station"].values.tolist()
+    new = [] if tables.stations is None else tables.stations["station"].tolist()
+    spellings = respellings(new, old)
+    new = [spellings.get(id_, id_) for id_ in new]
+    ids = pd.Index(sorted({*old, *new}), dtype=object)
+    sites = np.full((len(ids), len(layout.attributes)), np.nan)
+    if known is not None:
+        sites[ids.get_indexer(pd.Index(old, dtype=object))] = known.values
+    if tables.stations is not None:
+        at = ids.get_indexer(pd.Index(new, dtype=object))
+        for index, name in enumerate(layout.attributes):
+            if header := find(name, tables.stations.columns):
+                given = tables.stations[header].to_numpy(float)
+                sites[at, index] = np.where(np.isnan(given), sites[at, index], given)
+    placed = np.isfinite(sites[:, :2]).all(axis=1)
+    return ids[placed], sites[placed]
+
+
+def _rows(tables: Tables, table: str, stations: pd.Index, layout: Layout, notes: list[str]) -> _Rows:
+    frame, place = getattr(tables, table), tables.place(table)
+    names = layout.variables if table == "observations" else layout.predictors
+    if frame is None or not len(frame) or not names:
+        return _Rows(table, place, len(stations), notes)
+    codes, found = pd.factorize(frame["station"])
+    ids = found.tolist()
+    if spellings := respellings(ids, stations):
+        notes.append(f"{table}: {joined(spellings)}")
+    at = stations.get_indexer(pd.Index([spellings.get(id_, id_) for id_ in ids], dtype=object))
+    if (at < 0).all():
+        examples = f"{listed(ids_in(frame), 3)} against {listed(stations, 3)}"
+        mend = "check which column is `station`, or give their latitude and longitude"
+        raise InputError(
+            f"{place}: no station in common with those that have coordinates ({examples}); {mend}"
+        )
+    station = at[codes]
+    if (at < 0).any():
+        notes.append(f"{table}: stations left out for lack of coordinates: {listed(sorted(found[at < 0]))}")
+        frame, station = frame[station >= 0], station[station >= 0]
+    if unused := [header for header in variables_in(frame) if not find(header, names)]:
+        notes.append(f"{table}: columns not used, being empty or absent in training: {listed(unused)}")
+    far = {name: values for kind, name, values in layout.codes if kind == table}
+    return _Rows(table, place, len(stations), notes, frame, station, far)
+
+
+def _observed(rows: _Rows, settings: Settings, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    if rows.frame is None:
+        return np.zeros(0, int), np.empty((len(layout.variables), 0, rows.stations), np.float32)
+    step_s, offset_s = round(layout.step.total_seconds()), round(layout.offset.total_seconds())
+    time_s = seconds(rows.frame["time"])
+    index = -((offset_s - time_s) // step_s)
+    between = index * step_s + offset_s != time_s
+    first, steps = int(index.min()), int(np.ptp(index)) + 1
+    _check_span(rows, time_s, steps, layout)
+    cell, size = (index - first) * rows.stations + rows.station, steps * rows.stations
+    observed = np.full((len(layout.variables), size), np.nan, np.float32)
+    if resampled := between.any():
+        rows.note(f"rows between steps of {format_duration(layout.step)}, counted toward the next", between)
+    for series, name in zip(observed, layout.variables, strict=True):
+        values, variable = rows.values(name), settings.variable(name)
+        if resampled:
+            summed = variable.kind == "precipitation"
+            shares = report_shares(rows.station, time_s, values, step_s) if summed else None
+            series[:] = resample(cell, values, size, variable, shares)
+        else:
+            series[cell] = values
+    return (first + np.arange(steps)) * step_s + offset_s, observed.reshape(-1, steps, rows.stations)
+
+
+def _check_span(rows: _Rows, time_s: np.ndarray, steps: int, layout: Layout) -> None:
+    """Refuse a time axis that is too long, before it takes any memory."""
+    if (
+        steps > MOST_STEPS
+        or steps * rows.stations * len(layout.variables) > MOST_EMPTY_VALUES
+        or steps > 100_000
+    ):
+        times = np.unique(time_s)
+        at = int(np.diff(times).argmax())
+        before, after, first, last = times[[at, at + 1, 0, -1]].astype("datetime64[s]")
+        if after - before > 0.9 * (last - first):
+            raise InputError(
+                f"{rows.place}: no rows between {before} and {after}; mend or remove the stray times"
+            )
+        if steps > MOST_STEPS:
+            span = f"{first} to {last} is over the limit of {MOST_STEPS:,} steps of {format_duration(layout.step)}"
+            raise InputError(f"{rows.place}: {span}; set a longer `step`")
+    sizes = {"variables": len(layout.variables), "steps": steps, "stations": rows.stations}
+    rows.check_size("set a longer `step`, or `keep` fewer columns", **sizes)
 
 
 def _forecast(
-    table: pd.DataFrame | None, settings: Settings, layout: Layout, stations: pd.Index
-) -> tuple[pd.Index, pd.Index, np.ndarray, np.ndarray]:
-    if table is None or not layout.predictors:
-        nothing = np.empty((len(layout.predictors), 0, 0, len(stations)), np.float32)
-        return pd.DatetimeIndex([]), pd.TimedeltaIndex([]), nothing, nothing.sum(axis=0)
-    issue, issues = pd.factorize(table["issue_time"], sort=True)
-    lead, leads = pd.factorize(table["time"] - table["issue_time"], sort=True)
-    shape = len(issues), len(leads), len(stations)
-    cell = np.ravel_multi_index((issue, lead, stations.get_indexer(table["station"])), shape)
-    members = table[list(layout.predictors)].groupby(cell)
-    mean = members.mean().reindex(range(np.prod(shape))).to_numpy(np.float32).T.reshape(-1, *shape)
-    spread = np.full(shape, np.nan, np.float32)
-    if "member" in table and settings.target in table:
-        spread = (
-            members[settings.target].std().reindex(range(spread.size)).to_numpy(np.float32).reshape(shape)
-        )
-    return issues, leads, mean, spread
+    rows: _Rows, settings: Settings, layout: Layout
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    if rows.frame is None:
+        nothing = np.empty((len(layout.predictors), 0, 0, rows.stations), np.float32)
+        return np.zeros(0, int), np.zeros(0, int), nothing, nothing.sum(axis=0)
+    issue_s = seconds(rows.frame["issue_time"])
+    issue, issues = pd.factorize(issue_s, sort=True)
+    lead, leads = pd.factorize(seconds(rows.frame["time"]) - issue_s, sort=True)
+    mend = "give `issue_time` as the run's nominal time, not the moment it was fetched"
+    if len(leads) > MOST_LEADS:
+        raise InputError(f"{rows.place}: {len(leads):,} leads are over the limit of {MOST_LEADS:,}; {mend}")
+    shape = len(issues), len(leads), rows.stations
+    rows.check_size(
+        mend, predictors=len(layout.predictors), issues=shape[0], leads=shape[1], stations=shape[2]
+    )
+    cell, size = np.ravel_multi_index((issue, lead, rows.station), shape), math.prod(shape)
+    forecast = np.full((len(layout.predictors), size), np.nan, np.float32)
+    spread = np.full(size, np.nan, np.float32)
+    for series, name in zip(forecast, layout.predictors, strict=True):
+        values, variable = rows.values(name), settings.variable(name)
+        if "member" in rows.frame:
+            series[:] = means = cell_means(cell, values, size, variable)
+            if name == settings.target:
+                spread[:] = cell_spreads(cell, values, means, variable)
+        else:
+            series[cell] = values
+    return issues, leads, forecast.reshape(-1, *shape), spread.reshape(shape)

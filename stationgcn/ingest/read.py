@@ -1,18 +1,151 @@
 """From a project's sources to checked tables."""
 
+import csv
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from stationgcn.ingest.tables import Tables, check_tables
+from stationgcn.errors import InputError
+from stationgcn.ingest.cubes import read_cube
+from stationgcn.ingest.files import CUBES, EXCEL, PARQUET, File, is_url, label, locate
+from stationgcn.ingest.intervals import apply_intervals
+from stationgcn.ingest.layouts import arrange
+from stationgcn.ingest.names import USUAL, match_roles
+from stationgcn.ingest.parquet import newest_stamp, read_parquet
+from stationgcn.ingest.reading import Reading, listed
+from stationgcn.ingest.sheets import read_excel, read_text
+from stationgcn.ingest.tables import Tables, add_table, variables_in
 from stationgcn.project import SOURCES, Project
+
+_MARGIN = pd.Timedelta(days=2)  # covers a zone's offset and the report before the first one wanted
+_DAMAGE = (ValueError, EOFError, KeyError, OSError, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 def read_tables(project: Project, *, since: pd.Timestamp | None = None) -> Tables:
     """Read all sources. Rows whose `time` lies before `since` may be left out."""
-    sources = {name: getattr(project, name) for name in SOURCES}
-    return check_tables(**{name: _read(project.folder / s.path) for name, s in sources.items() if s})
+    tables = Tables()
+    for name in SOURCES:
+        if getattr(project, name):
+            reading = reading_of(project, name)
+            rows = read_rows(reading, project.folder, sites=tables.stations, since=since)
+            tables = add_table(tables, rows, reading)
+    return tables
 
 
-def _read(file: Path) -> pd.DataFrame:
-    return pd.read_parquet(file) if file.suffix == ".parquet" else pd.read_csv(file, dtype={"station": str})
+def latest_time(project: Project) -> pd.Timestamp:
+    """The newest issue time for task `correct`, else the time of the newest observation. UTC, no zone."""
+    name, role = ("forecasts", "issue_time") if project.task == "correct" else ("observations", "time")
+    reading = reading_of(project, name)
+    hints, gridded = [], False
+    if not is_url(reading.source.path):
+        with locate(reading.source.path, project.folder) as files:
+            gridded = any(file.suffix in CUBES for file in files)
+            for file in (file for file in files if file.suffix in PARQUET):
+                with _refusing_damage(replace(reading, place=file.label)):
+                    hints.append(newest_stamp(file.path, role, _without_fields(reading, file)))
+    for since in dict.fromkeys([max(filter(None, hints), default=None), None]):
+        if gridded or is_url(reading.source.path):  # a grid needs the stations
+            rows = getattr(read_tables(project), name)
+        else:
+            rows = read_rows(reading, project.folder, since=since)
+        if len(times := rows[role][rows[variables_in(rows)].notna().any(axis=1)]):
+            return times.max()
+    raise reading.error("no row has a value; check the file and its options")
+
+
+def reading_of(project: Project, name: str) -> Reading:
+    """A source's reading. Of a table that serves two sources, each reads only the columns it names."""
+    source = getattr(project, name)
+    others = [other for key in SOURCES if key != name and (other := getattr(project, key))]
+    if name == "observations":
+        others = [project.forecasts] if project.forecasts else []
+    same = [(Path(other.path), other.sheet, other.where) for other in others]
+    shared = (Path(source.path), source.sheet, source.where) in same and not source.path.lower().endswith(
+        EXCEL
+    )
+    if shared and source.keep is None:
+        source = source.model_copy(update={"keep": ()})
+    wanted = () if name == "stations" else (project.target, *project.variables)
+    return Reading(name, source, label(source.path), wanted)
+
+
+def read_rows(
+    reading: Reading, folder: Path, *, sites: pd.DataFrame | None = None, since: pd.Timestamp | None = None
+) -> pd.DataFrame:
+    """All files of one source as one arranged table, in which keys may still repeat."""
+    source = reading.source
+    since = (
+        None
+        if since is None or reading.table == "stations"
+        else since - _MARGIN - (source.interval or _MARGIN * 0)
+    )
+    parts, headers = [], {}
+    with locate(source.path, folder) as files:
+        for file in files:
+            raw, of_file = open_table(file, reading, sites=sites, since=since)
+            headers |= dict.fromkeys(raw.columns)
+            if len(raw) or (len(raw.columns) and not parts):
+                parts.append(arrange(raw, of_file))
+            del raw
+    rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
+    if not len(rows) and (since is None or not parts):
+        raise reading.error(f"no rows to read; {listed(reading.notes) or 'check that the export worked'}")
+    for name in dict.fromkeys([*source.columns, *source.converted, *source.replace]):
+        if name not in rows and name not in USUAL and len(rows):
+            theirs = source.columns.get(name, [name])[0]
+            raise reading.error(
+                f"no column {theirs!r}, which the options name; there are {listed(headers, 30)}"
+            )
+    return apply_intervals(rows, reading)
+
+
+def open_table(
+    file: File, reading: Reading, *, sites: pd.DataFrame | None = None, since: pd.Timestamp | None = None
+) -> tuple[pd.DataFrame, Reading]:
+    """A file's columns as it has them, plus the fields of its name; and the reading of that file."""
+    whole, reading = reading.source, replace(_without_fields(reading, file), place=file.label)
+    with _refusing_damage(reading):
+        if file.suffix in PARQUET:
+            raw = read_parquet(file.path, reading, since)
+        elif file.suffix in CUBES:
+            raw = read_cube(file, reading, sites)
+        else:
+            raw, reading = (read_excel if file.suffix in EXCEL else read_text)(file.path, reading)
+    if len(raw.columns):
+        stated = match_roles(list(raw.columns), reading) if file.fields else {}
+        for name, text in file.fields.items():
+            if name not in raw and name not in stated:
+                raw[name] = pd.Categorical.from_codes(np.zeros(len(raw), np.int8), [text])
+    return raw, replace(reading, source=whole)
+
+
+def _without_fields(reading: Reading, file: File) -> Reading:
+    """The reading without the names that only the file's path holds."""
+    columns = {
+        ours: names for ours, names in reading.source.columns.items() if not set(names) & set(file.fields)
+    }
+    return replace(reading, source=reading.source.model_copy(update={"columns": columns}))
+
+
+@contextmanager
+def _refusing_damage(reading: Reading) -> Iterator[None]:
+    """Turn what a library says of a damaged file into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        if isinstance(error, OSError) and (error.errno or 0) > 0 and not isinstance(error, PermissionError):
+            raise  # the disk or the network, not the file
+        said = re.sub(r"in line (\d+)", r"in row \1 below the header", str(error).strip())
+        raise reading.error(
+            f"cannot be read ({said}); save it again, or check its extension and options"
+        ) from None

@@ -1,0 +1,139 @@
+"""Tables that people can read: delimited text and Excel. The header need not be on the first line."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import warnings
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from statistics import mode
+
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from stationgcn.ingest.cells import FORMULA, MISSING_WORDS, as_text
+from stationgcn.ingest.names import COORDINATES, familiar, match_roles, plain
+from stationgcn.ingest.reading import Reading
+
+TOP_LINES = 500  # where the header is looked for
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_DECOMPRESS = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
+_DECIMAL_COMMA = re.compile(r"\s*[-+]?(\d+,(\d\d?|\d{4,})|0,\d+)\s*")
+_FIGURE = re.compile(
+    r"(?<![^\W_])(?<![\w^]-)(?<!\^)\d"
+)  # a digit that is not part of a unit such as m2 or s-1
+
+
+def read_text(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:
+    """The table, with keys as text, and a reading that knows its first line and its decimal mark."""
+    source = reading.source
+    content = _DECOMPRESS.get(path.suffix.lower(), bytes)(path.read_bytes())
+    encoding = source.encoding or getattr(
+        from_bytes(content, cp_isolation=_ENCODINGS).best(), "encoding", None
+    )
+    if encoding is None:
+        raise reading.error(
+            "not text in a usual encoding; give its `encoding`, or the extension of its format"
+        )
+    if encoding not in ("utf_8", "ascii"):
+        reading.note(f"text was read as {encoding}")
+    text = io.TextIOWrapper(io.BytesIO(content), encoding)
+    lines = [line.lstrip("\ufeff").rstrip("\n") for line in islice(text, TOP_LINES + (source.header or 0))]
+    if not any(line.strip() for line in lines):
+        return pd.DataFrame(), reading
+    separator = source.separator or _separator(lines, reading)
+    rows = _split(lines, separator)
+    names, start = _header(rows, reading)
+    commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[start:] for cell in row)
+    reading = replace(reading, first_line=start + 1, decimal=source.decimal or ("," if commas else "."))
+    roles = match_roles(names, reading)
+    keys = {
+        name for role, columns in roles.items() if role not in (*COORDINATES, "value") for name in columns
+    }
+    as_written = [plain(name) in map(plain, [*keys, *source.where]) for name in names] + [True]
+    words = [word for word in MISSING_WORDS if not any(word in given for given in source.replace.values())]
+    text.seek(0)
+    for _ in range(start):
+        text.readline()
+    with warnings.catch_warnings(action="ignore"):  # of mixed types and long rows, both dealt with below
+        table = pd.read_csv(
+            text,
+            sep=r"\s+" if separator == " " else separator,
+            names=range(len(as_written)),  # one spare, which shows rows that are too long
+            index_col=False,
+            dtype={index: "str" for index, key in enumerate(as_written) if key},
+            na_values={index: [""] if key else words for index, key in enumerate(as_written)},
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            decimal="." if separator == reading.decimal else reading.decimal,
+        )
+    spare = table.pop(len(names)).rename("the cell")
+    mend = "quote cells that hold the separator, or give `separator` or `header`"
+    reading.refuse(spare, spare.notna().to_numpy(), f"lies beyond the last column; {mend}")
+    table.columns = pd.Index(names)
+    for name in roles.get("station", []):
+        if isinstance(ids := table[name], pd.Series) and ids.str.startswith("'").any():
+            table[name] = ids.str.replace(f"^'({FORMULA})", r"\1", regex=True)
+    return table, reading
+
+
+def read_excel(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:
+    """The sheet that the source names, or else the one named like the table, or else the first."""
+    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="openpyxl") as book:
+        alike = [name for name in book.sheet_names if plain(name) == reading.table]
+        sheet = reading.source.sheet or (alike or book.sheet_names)[0]
+        if len(book.sheet_names) > 1:
+            reading.note(f"of {len(book.sheet_names)} sheets, {sheet!r} was read")
+        cells = book.parse(sheet, header=None, dtype=object, keep_default_na=False, na_values=[""])
+    if cells.empty:
+        return pd.DataFrame(), reading
+    top = cells.head(TOP_LINES + (reading.source.header or 0)).fillna("").map(as_text)
+    names, start = _header(top.to_numpy().tolist(), reading)
+    return cells.iloc[start:].set_axis(names, axis=1), replace(reading, first_line=1)
+
+
+def _split(lines: list[str], separator: str) -> list[list[str]]:
+    if separator == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    return [
+        next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []) for line in lines
+    ]
+
+
+def _separator(lines: list[str], reading: Reading) -> str:
+    """Of the marks that split most rows, the one that gives the most familiar header."""
+    body = [line for line in lines if line.strip()][-20:]
+    marks = [mark for mark in ";\t|," if 2 * sum(len(row) > 1 for row in _split(body, mark)) >= len(body)]
+    known = familiar(reading)
+    return max(marks or " ", key=lambda mark: max(_score(row, known) for row in _split(lines, mark)))
+
+
+def _score(row: list[str], known: set[str]) -> tuple[int, int]:
+    """How much a row looks like a header: its familiar names, then its words."""
+    words = [cell for cell in row if re.search(r"[^\W\d]", cell)]
+    return len({plain(word) for word in words} & known), len(words)
+
+
+def _header(rows: list[list[str]], reading: Reading) -> tuple[list[str], int]:
+    """The column names, and the index of the first row of data: rows of units are passed over."""
+    if line := reading.source.header:
+        if line > len(rows):
+            raise reading.error(f"`header: {line}` lies beyond the last line")
+        at = line - 1
+    else:
+        known = familiar(reading)
+        width = mode([sum(bool(cell.strip()) for cell in row) for row in rows if any(row)][-20:] or [0])
+        wide_enough = [index for index, row in enumerate(rows) if len(row) >= width - 1]
+        at = max(wide_enough, key=lambda index: _score(rows[index], known))
+    names = [as_text(cell.lstrip("#") if index == 0 else cell) for index, cell in enumerate(rows[at])]
+    start = at + 1
+    while start < min(len(rows), at + 4) and not _FIGURE.search(" ".join(rows[start])):
+        start += 1
+    if start > at + 1 and any(re.search(r"\w", cell) for row in rows[at + 1 : start] for cell in row):
+        reading.note("lines without figures below the header were taken for units and passed over")
+    return [name or f"column {index + 1}" for index, name in enumerate(names)], start

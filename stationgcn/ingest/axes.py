@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from stationgcn.errors import InputError
-from stationgcn.ingest.cells import far_codes
-from stationgcn.ingest.names import COORDINATES, find
+from stationgcn.ingest.columns.cells import far_codes
+from stationgcn.ingest.columns.names import COORDINATES, find
+from stationgcn.ingest.columns.times import usual_spacing
 from stationgcn.ingest.reading import listed
 from stationgcn.ingest.sites import respellings
 from stationgcn.ingest.tables import Tables, ids_in, variables_in
-from stationgcn.ingest.times import usual_spacing
 from stationgcn.schema import suggest
 from stationgcn.settings import Settings
 

@@ -21,8 +21,8 @@ import xarray as xr
 
 from stationgcn.errors import InputError
 from stationgcn.ingest.axes import Layout, infer_layout, seconds
-from stationgcn.ingest.cells import is_among
-from stationgcn.ingest.names import find
+from stationgcn.ingest.columns.cells import is_among
+from stationgcn.ingest.columns.names import find
 from stationgcn.ingest.reading import listed
 from stationgcn.ingest.resampling import cell_means, cell_spreads, report_shares, resample
 from stationgcn.ingest.sites import joined, respellings

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stationgcn.errors import InputError
-from stationgcn.ingest.cells import FORMULA
+from stationgcn.ingest.columns.cells import FORMULA
 
 
 def check_output(path: str | Path) -> None:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import numpy as np
 import xarray as xr
+from pydantic import Field
 
 from stationgcn.graph.distance import cartesian_km, nearest_among
 from stationgcn.schema import Section
@@ -42,9 +43,9 @@ class Limits(Section):
 class Profile(Section):
     """It is stored in the model as JSON."""
 
-    observations: dict[str, Climate] = {}
-    forecasts: dict[str, Climate] = {}
-    limits: dict[str, Limits] = {}
+    observations: dict[str, Climate] = Field(default_factory=dict)
+    forecasts: dict[str, Climate] = Field(default_factory=dict)
+    limits: dict[str, Limits] = Field(default_factory=dict)
     witnesses: tuple[str, ...] = ()  # the stations that reported; only they are compared with
 
 

@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 
 from stationgcn.errors import InputError
-from stationgcn.ingest.cubes import read_cube
-from stationgcn.ingest.files import CUBES, EXCEL, PARQUET, File, is_url, label, locate
-from stationgcn.ingest.intervals import apply_intervals
-from stationgcn.ingest.layouts import arrange
-from stationgcn.ingest.names import USUAL, match_roles
-from stationgcn.ingest.parquet import newest_stamp, read_parquet
+from stationgcn.ingest.columns.intervals import apply_intervals
+from stationgcn.ingest.columns.layouts import arrange
+from stationgcn.ingest.columns.names import USUAL, match_roles
+from stationgcn.ingest.formats.cubes import read_cube
+from stationgcn.ingest.formats.files import CUBES, EXCEL, PARQUET, File, is_url, label, locate
+from stationgcn.ingest.formats.parquet import newest_stamp, read_parquet
+from stationgcn.ingest.formats.sheets import read_excel, read_text
 from stationgcn.ingest.reading import Reading, listed
-from stationgcn.ingest.sheets import read_excel, read_text
 from stationgcn.ingest.tables import Tables, add_table, variables_in
 from stationgcn.project import SOURCES, Project
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stationgcn.graph.distance import cartesian_km
-from stationgcn.ingest.names import COORDINATES
+from stationgcn.ingest.columns.names import COORDINATES
 from stationgcn.ingest.reading import Reading, listed
 
 SAME_PLACE_KM = 2  # within one table, where only rounding differs

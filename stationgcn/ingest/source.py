@@ -21,15 +21,15 @@ class Source(Section):
 
     # The file
     header: PositiveInt | None = None  # the line that holds the column names
-    separator: str | None = Field(None, min_length=1, max_length=1)
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
 
     # Columns and rows
-    columns: dict[str, Annotated[Texts, Field(min_length=1)]] = {}  # our name: theirs
+    columns: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)  # our name: theirs
     keep: Texts | None = None  # patterns of the other columns to read
-    where: dict[str, Texts] = {}
+    where: dict[str, Texts] = Field(default_factory=dict)
     wide: str | None = None  # the variable, or a pattern of the headers, when each station is a column
     station: str | None = None  # the id, when the file does not give it
 
@@ -43,9 +43,9 @@ class Source(Section):
 
     # Values, in the order in which they apply
     missing: Texts = ()
-    replace: dict[str, dict[str, float]] = {}
-    scale: dict[str, float] = {}
-    offset: dict[str, float] = {}
+    replace: dict[str, dict[str, float]] = Field(default_factory=dict)
+    scale: dict[str, float] = Field(default_factory=dict)
+    offset: dict[str, float] = Field(default_factory=dict)
     running_totals: Texts = ()
 
     @model_validator(mode="before")

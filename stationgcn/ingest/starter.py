@@ -9,13 +9,13 @@ import pandas as pd
 import yaml
 
 from stationgcn.errors import InputError
-from stationgcn.ingest.files import locate
-from stationgcn.ingest.names import COORDINATES, find, match_roles, plain
+from stationgcn.ingest.columns.names import COORDINATES, find, match_roles, plain
+from stationgcn.ingest.columns.times import usual_spacing
+from stationgcn.ingest.formats.files import locate
 from stationgcn.ingest.read import open_table, read_rows
 from stationgcn.ingest.reading import Reading, listed
 from stationgcn.ingest.source import Source
 from stationgcn.ingest.tables import variables_in
-from stationgcn.ingest.times import usual_spacing
 from stationgcn.project import SOURCES
 from stationgcn.schema import format_duration
 

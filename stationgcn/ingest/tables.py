@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stationgcn.errors import InputError
-from stationgcn.ingest.layouts import arrange, merge_repeats
-from stationgcn.ingest.names import COORDINATES, KEYS, USUAL, plain
+from stationgcn.ingest.columns.layouts import arrange, merge_repeats
+from stationgcn.ingest.columns.names import COORDINATES, KEYS, USUAL, plain
 from stationgcn.ingest.reading import Reading
 from stationgcn.ingest.sites import add_sites, joined, respellings, sites_in
 from stationgcn.ingest.source import Source

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 from urllib.request import urlopen
 
 from stationgcn.errors import InputError
-from stationgcn.ingest.layouts import name_pattern
+from stationgcn.ingest.columns.layouts import name_pattern
 
 TEXT = (".csv", ".tsv", ".txt", ".dat", ".gz", ".bz2", ".xz")
 EXCEL = (".xlsx", ".xlsm")

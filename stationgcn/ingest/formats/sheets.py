@@ -15,8 +15,8 @@ from statistics import mode
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from stationgcn.ingest.cells import FORMULA, MISSING_WORDS, as_text
-from stationgcn.ingest.names import COORDINATES, familiar, match_roles, plain
+from stationgcn.ingest.columns.cells import FORMULA, MISSING_WORDS, as_text
+from stationgcn.ingest.columns.names import COORDINATES, familiar, match_roles, plain
 from stationgcn.ingest.reading import Reading
 
 TOP_LINES = 500  # where the header is looked for

@@ -8,7 +8,7 @@ from pyproj.exceptions import CRSError
 from scipy.spatial import KDTree
 
 from stationgcn.graph.distance import cartesian_km
-from stationgcn.ingest.names import match_roles, plain
+from stationgcn.ingest.columns.names import match_roles, plain
 from stationgcn.ingest.reading import Reading, listed
 
 _OROGRAPHY = ("elevation", "altitude", "orog", "orography", "hsurf", "surfacealtitude")

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from stationgcn.ingest.columns.times import usual_spacing
 from stationgcn.ingest.reading import Reading
-from stationgcn.ingest.times import usual_spacing
 from stationgcn.schema import format_duration
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationgcn.ingest.cells import as_text
-from stationgcn.ingest.files import GRIB, File
-from stationgcn.ingest.grids import is_grid, sample_grid
-from stationgcn.ingest.names import find, match_roles
+from stationgcn.ingest.columns.cells import as_text
+from stationgcn.ingest.columns.names import find, match_roles
+from stationgcn.ingest.formats.files import GRIB, File
+from stationgcn.ingest.formats.grids import is_grid, sample_grid
 from stationgcn.ingest.reading import Reading, listed
 
 _CF_ROLES = {

@@ -6,8 +6,8 @@ import unicodedata
 import numpy as np
 import pandas as pd
 
-from stationgcn.ingest.cells import distinct
-from stationgcn.ingest.names import LEAD_UNITS, plain
+from stationgcn.ingest.columns.cells import distinct
+from stationgcn.ingest.columns.names import LEAD_UNITS, plain
 from stationgcn.ingest.reading import Reading
 
 EARLIEST, LATEST = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")

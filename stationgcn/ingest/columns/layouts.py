@@ -6,10 +6,19 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from stationgcn.ingest.cells import distinct, parse_ids, parse_numbers
-from stationgcn.ingest.names import COORDINATES, KEYS, VALID_TIMES, absent, find, match_roles, plain, require
+from stationgcn.ingest.columns.cells import distinct, parse_ids, parse_numbers
+from stationgcn.ingest.columns.names import (
+    COORDINATES,
+    KEYS,
+    VALID_TIMES,
+    absent,
+    find,
+    match_roles,
+    plain,
+    require,
+)
+from stationgcn.ingest.columns.times import parse_leads, parse_times
 from stationgcn.ingest.reading import Reading, listed
-from stationgcn.ingest.times import parse_leads, parse_times
 
 LONGEST_LEAD = np.timedelta64(400, "D")
 _ROW_NUMBERS = re.compile(r"column \d+|Unnamed: \d+|index|__index_level_\d+__")

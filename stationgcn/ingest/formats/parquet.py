@@ -6,8 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from stationgcn.ingest.layouts import LONGEST_LEAD
-from stationgcn.ingest.names import match_roles
+from stationgcn.ingest.columns.layouts import LONGEST_LEAD
+from stationgcn.ingest.columns.names import match_roles
 from stationgcn.ingest.reading import Reading
 
 

@@ -1,0 +1,1 @@
+"""From a path to each file's columns as it has them."""

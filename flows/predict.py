@@ -1,0 +1,79 @@
+"""Prediction: the champion on the project's files as they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from prefect import flow
+from stationgcn.flows.stages import announce, parse_time, publish, read, read_latest_time, running, stage
+
+from stationgcn.errors import InputError
+from stationgcn.ingest.output import check_output, write_predictions
+from stationgcn.model import Model
+from stationgcn.operation.archive import Archive
+from stationgcn.operation.summaries import prediction_summary
+from stationgcn.project import Project
+from stationgcn.tracking.registry import find_model
+
+
+@dataclass(frozen=True)
+class Predicted:
+    rows: pd.DataFrame
+    issued: int | None  # rows that were new to the archive; `None` for a range, which is never archived
+    summary: str
+
+
+@flow(name="stationgcn-predict", persist_result=False)
+def predict(
+    project_file: str | Path = "stationgcn.yml",
+    overrides: Sequence[str] = (),
+    *,
+    start: str | None = None,
+    end: str | None = None,
+    model: str | None = None,
+    output: str | Path | None = None,
+    catch_up: bool = False,
+) -> Predicted:
+    """Predict the issues from `start` to `end`; with neither, issue the latest and archive it.
+
+    `catch_up` also issues those that the last such run had not seen.
+    """
+    with running(project_file, overrides) as project:
+        first, last = parse_time(start, "--from"), parse_time(end, "--to")
+        if output is not None:
+            check_output(Path(output))
+        live, archive = first is None and last is None, Archive.of(project)
+        chosen = stage(find_model)(project, model).configured(project.settings)
+        if live and catch_up and project.task != "fill":
+            first = archive.resume_from()
+
+        tables = read(project, since=_history_start(project, chosen, first, last))
+        rows = stage(chosen.predict_tables)(tables, first, last, baselines=True)
+        if rows.empty and not (live and catch_up):
+            raise InputError(
+                f"{project_file}: the data hold no issue from {start or 'the start'} to {end or 'the end'}"
+            )
+
+        issued = stage(archive.add)(rows, trained_until=chosen.trained_until) if live else None
+        if live and catch_up and len(rows):
+            archive.mark_caught_up(rows[archive.clock].max())
+        rows = rows.drop(columns=[name for name in chosen.baselines if name != "raw"])
+        if output is not None:
+            stage(write_predictions)(rows, Path(output))
+
+        summary = prediction_summary(rows, archive, issued, output)
+        publish(project, "predict", summary)
+        if issued == 0:
+            announce(project, "no-new-input", summary)
+    return Predicted(rows, issued, summary)
+
+
+def _history_start(
+    project: Project, model: Model, first: pd.Timestamp | None, last: pd.Timestamp | None
+) -> pd.Timestamp | None:
+    """The earliest time that the predictions can depend on; `None` for the whole record."""
+    if model.lookback is None or (first is None and last is not None):
+        return None
+    latest = read_latest_time(project)
+    return min(first or latest, latest) - model.lookback

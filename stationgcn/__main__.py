@@ -1,0 +1,7 @@
+"""`python -m stationgcn`"""
+
+import sys
+
+from stationgcn.cli import main
+
+sys.exit(main())

@@ -1,0 +1,15 @@
+"""`stationgcn inspect`"""
+
+from collections.abc import Sequence
+
+from stationgcn.commands.terminal import say
+from stationgcn.ingest.inspection import inspect_project
+from stationgcn.project import load_project
+
+
+def run(project_file: str, overrides: Sequence[str], json: bool) -> None:
+    inspection = inspect_project(load_project(project_file, overrides))
+    if json:
+        print(inspection.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        say(inspection.text())

@@ -1,0 +1,32 @@
+"""Writing to the terminal."""
+
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def say(*lines: str, file: TextIO | None = None) -> None:
+    """Print plain text. Control characters, which a station's id could carry, are spelled out."""
+    file = file or sys.stdout
+    text = CONTROL.sub(lambda match: ascii(match[0])[1:-1], "\n".join(lines))
+    encoding = file.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on standard error, if that is a terminal. It pulses until it is first told (done, planned)."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn(label, markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, planned: bar.update(task, completed=done, total=planned)

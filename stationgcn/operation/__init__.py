@@ -1,0 +1,1 @@
+"""Running unattended: the forecast archive, alarms and promotion. Neither Prefect nor MLflow is imported."""

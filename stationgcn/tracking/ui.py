@@ -1,0 +1,21 @@
+"""MLflow's UI, served from this process so that no server can outlive the command."""
+
+import os
+import socket
+
+import uvicorn
+from mlflow.server import constants
+
+from stationgcn.tracking.store import Store
+
+
+def serve_ui(store: Store, listener: socket.socket) -> None:
+    """Serve until interrupted."""
+    location = store.location
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = location.tracking_uri
+    os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = location.registry_uri
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = location.artifact_location or str(
+        store.folder / "mlartifacts"
+    )
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    uvicorn.Server(uvicorn.Config("mlflow.server.fastapi_app:app", log_level="error")).run([listener])

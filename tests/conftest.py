@@ -1,0 +1,68 @@
+"""What tests share: a home for Prefect that is not the user's, one real server, and a tiny project."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+import pytest
+import yaml
+
+for key in [key for key in os.environ if key.startswith(("PREFECT_", "MLFLOW_"))]:
+    del os.environ[key]
+os.environ["PREFECT_HOME"] = tempfile.mkdtemp(prefix="stationgcn-prefect-")
+os.environ["PREFECT_PROFILES_PATH"] = os.path.join(os.environ["PREFECT_HOME"], "profiles.toml")  # noqa: PTH118
+atexit.register(shutil.rmtree, os.environ["PREFECT_HOME"], ignore_errors=True)
+
+import stationgcn.tracking  # noqa: E402, F401  (no test module may import MLflow or Prefect before this)
+
+TINY = {"model": {"hidden": 8, "members": 2}, "training": {"epochs": 5}}
+
+
+@pytest.fixture(scope="session")
+def shared_prefect_url():
+    """The API of a real Prefect server with a scheduler, started by the first test that asks."""
+    import httpx
+    from stationgcn.flows.server import flush, local_server
+
+    with local_server(scheduler=True) as address:
+        httpx.get(f"{address}/api/health", timeout=300).raise_for_status()
+        yield f"{address}/api"
+        flush()
+
+
+@pytest.fixture
+def prefect_server(shared_prefect_url, monkeypatch):
+    """Flows in this process, and commands that it starts, report to the shared server. Gives its API URL."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    monkeypatch.setenv("PREFECT_API_URL", shared_prefect_url)
+    with temporary_settings({PREFECT_API_URL: shared_prefect_url}):
+        yield shared_prefect_url
+
+
+@pytest.fixture(scope="session")
+def write_project():
+    """`write_project(folder, tables=None, **keys)` writes Parquet tables and returns the project file.
+
+    By default it corrects `temperature` at 6 stations over 120 days, and trains in about a second.
+    """
+    from stationgcn.simulation import simulate
+
+    def write(folder, tables=None, **keys):
+        folder.mkdir(parents=True, exist_ok=True)
+        project = {"name": "tiny", "task": "correct", "target": "temperature", **TINY}
+        for name, table in vars(tables or simulate(6, 120)).items():
+            if hasattr(table, "to_parquet"):
+                table.to_parquet(folder / f"{name}.parquet", index=False)
+                project[name] = f"{name}.parquet"
+        (folder / "stationgcn.yml").write_text(yaml.safe_dump(project | keys))
+        return folder / "stationgcn.yml"
+
+    return write
+
+
+@pytest.fixture
+def tiny_project(write_project, tmp_path):
+    """The file of an untrained project in this test's own folder."""
+    return write_project(tmp_path / "tiny")

@@ -1,0 +1,1 @@
+"""History replayed with retraining, beside rivals; and the search for better settings."""

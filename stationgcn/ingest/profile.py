@@ -14,7 +14,7 @@ from stationgcn.settings import Settings
 NEIGHBOURS = 8
 RECENT_STEPS = 3  # a spike leaps from the median of these
 SHORTEST_FREEZE = timedelta(hours=6)
-_CHANCE_OF_FREEZE = 1e-9  # that a working sensor repeats itself for long enough to be rejected
+_CHANCE_OF_FREEZE = 1e-13  # that a working sensor repeats itself for long enough to be rejected
 _SAMPLE_STATIONS = 200
 _SAMPLE_CELLS = 100_000
 
@@ -150,9 +150,10 @@ def _limits(
         cells = cells[np.random.default_rng(0).integers(len(cells), size=_SAMPLE_CELLS)]
     time, station = np.unravel_index(cells, series.shape)
     value, before = series[time, station], np.where(time > 0, series[time - 1, station], np.nan)
-    floor, ceiling = np.quantile(value[value != before] if (value != before).any() else value, [0.02, 0.95])
-    if np.mean(value == 0) > 0.02 and climate.low >= 0:
-        floor = max(floor, 0)
+    showers = climate.skewed and np.mean(value <= max(climate.low, 0)) > 0.3  # which fall on one station too
+
+    arrivals = value[value != before] if (value != before).any() else value  # a stuck value counts once
+    floor, ceiling = np.quantile(arrivals, [0.7 if showers else 0.02, 0.95])
     inside = (before > floor) & (before < ceiling)
     repeats = (np.sum(inside & (value == before)) + 1) / (inside.sum() + 2)
     by_chance = math.ceil(math.log(_CHANCE_OF_FREEZE) / math.log(repeats))
@@ -161,9 +162,9 @@ def _limits(
     recent, near = surroundings(series, time, station, neighbours)
     oddness = np.minimum(np.abs(value - recent), np.abs(value - median(near, 2)))
     oddness, spike = oddness[np.isfinite(oddness)], None
-    showers = climate.skewed and np.mean(value <= floor) > 0.3  # which do fall on one station alone
     if len(oddness) >= 100 and not showers and settings.variable(name).kind == "continuous":
-        spike = max(4 * np.quantile(oddness, 0.99), 5 * climate.high if climate.skewed else 0)
+        usual = 5 * climate.high if climate.skewed else np.ptp(np.quantile(value, [0.16, 0.84]))
+        spike = max(4 * np.quantile(oddness, 0.99), usual)
     return Limits(
         floor=floor,
         ceiling=ceiling,

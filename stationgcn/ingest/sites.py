@@ -17,7 +17,8 @@ ELEVATIONS_M = (-500, 9000)
 
 def sites_in(rows: pd.DataFrame, columns: list[str], reading: Reading) -> pd.DataFrame:
     """One row per station, with the coordinates and those other `columns`. Longitudes lie in ±180."""
-    station, ids = pd.factorize(rows["station"])
+    station, found = pd.factorize(rows["station"])
+    ids = pd.Index(found.tolist(), dtype="str")
     names = list(dict.fromkeys([*COORDINATES, *columns]))
     low, high = np.full((2, len(names), len(ids)), np.nan)
     for index, name in enumerate(names):
@@ -30,7 +31,7 @@ def sites_in(rows: pd.DataFrame, columns: list[str], reading: Reading) -> pd.Dat
             np.fmin.at(low[index], station, values)
             np.fmax.at(high[index], station, values)
     for extremes in (low, high):
-        _refuse_impossible(ids, *extremes[:3], reading)
+        _refuse_impossible(ids, extremes[:3], reading)
     if (moved := _apart_km(low[:2].T, high[:2].T) > SAME_PLACE_KM).any():
         places = [f"{ids[i]} ({_show(low[:2, i])} and {_show(high[:2, i])})" for i in np.flatnonzero(moved)]
         raise reading.error(f"one id is at two places: {listed(places)}; mend them, or give each place an id")
@@ -74,16 +75,16 @@ def joined(spellings: dict[str, str]) -> str:
     return "ids joined despite leading zeros: " + listed(f"{old} = {new}" for old, new in spellings.items())
 
 
-def _refuse_impossible(
-    ids: pd.Index, latitude: np.ndarray, longitude: np.ndarray, elevation: np.ndarray, reading: Reading
-) -> None:
+def _refuse_impossible(ids: pd.Index, coordinates: np.ndarray, reading: Reading) -> None:
+    latitude, longitude, elevation = coordinates
+
     def refuse(faulty: np.ndarray, fault: str, mend: str, *values: np.ndarray) -> None:
         if faulty.any():
             places = (f"{ids[i]} ({_show([v[i] for v in values])})" for i in np.flatnonzero(faulty))
             raise reading.error(f"{fault} at stations {listed(places, 30)}; {mend}")
 
     outside = (np.abs(latitude) > 90) | (np.abs(longitude) > 180)
-    swapped = (np.abs(longitude[outside]) <= 90).all() and (np.abs(latitude[outside]) <= 360).all()
+    swapped = (np.abs(longitude[outside]) <= 90).all() and (np.abs(latitude[outside]) <= 180).all()
     mend = "the two seem to be swapped" if swapped else "write degrees, and look for a lost decimal mark"
     refuse(outside, "latitude or longitude is out of range", mend, latitude, longitude)
     unknown = (latitude == 0) & (longitude == 0)

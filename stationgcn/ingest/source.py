@@ -27,7 +27,9 @@ class Source(Section):
     sheet: str | None = None
 
     # Columns and rows
-    columns: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(default_factory=dict)  # our name: theirs
+    columns: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(
+        default_factory=dict
+    )  # our name: theirs
     keep: Texts | None = None  # patterns of the other columns to read
     where: dict[str, Texts] = Field(default_factory=dict)
     wide: str | None = None  # the variable, or a pattern of the headers, when each station is a column

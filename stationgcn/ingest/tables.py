@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stationgcn.errors import InputError
+from stationgcn.ingest.columns.cells import coded
 from stationgcn.ingest.columns.layouts import arrange, merge_repeats
 from stationgcn.ingest.columns.names import COORDINATES, KEYS, USUAL, plain
 from stationgcn.ingest.reading import Reading
@@ -77,7 +78,10 @@ def add_table(tables: Tables, rows: pd.DataFrame, reading: Reading) -> Tables:
     changes: dict = {"stations": stations, "places": tables.places | {reading.table: reading.place}}
     if reading.table != "stations":
         keys = KEYS[reading.table] + ["member"] * ("member" in rows)
-        changes[reading.table] = merge_repeats(rows, keys, reading).reset_index(drop=True)
+        rows = merge_repeats(rows, keys, reading).reset_index(drop=True)
+        changes[reading.table] = rows.assign(
+            **{key: _as_text(rows[key]) for key in keys if "time" not in key}
+        )
     return replace(tables, notes=(*tables.notes, *reading.notes), **changes)
 
 
@@ -89,6 +93,11 @@ def variables_in(table: pd.DataFrame | None) -> list[str]:
 
 def ids_in(table: pd.DataFrame) -> list[str]:
     return table["station"].unique().tolist()
+
+
+def _as_text(ids: pd.Series) -> pd.api.extensions.ExtensionArray:
+    codes, cells = coded(ids)
+    return pd.array(cells, dtype="str").take(codes)
 
 
 def _flat(frame: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -31,22 +31,37 @@ def as_text(cell: object) -> str:
     return unicodedata.normalize("NFC", text.strip().strip("\0"))
 
 
+def coded(column: pd.Series) -> tuple[np.ndarray, list]:
+    """The distinct cells, and every row's index among them: -1 where it is empty."""
+    if isinstance(column.dtype, pd.CategoricalDtype):  # as they are, which spares a pass over the rows
+        codes, cells = column.array.codes, column.array.categories.tolist()
+        used = np.zeros(len(cells) + 1, bool)
+        used[codes] = True
+        return codes, [cell if present else "" for cell, present in zip(cells, used, strict=False)]
+    codes, found = pd.factorize(column)
+    return codes, found.tolist()
+
+
 def distinct(*columns: pd.Series) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """The text of each distinct row, and every row's index among them. An empty cell is ''."""
-    codes, cells = pd.factorize(columns[-1])
-    texts = [(as_text(cell),) for cell in cells.tolist()] + [("",)]
-    codes[codes < 0] = len(cells)
+    codes, cells = coded(columns[-1])
+    texts: list[tuple[str, ...]] = [(as_text(cell),) for cell in cells] + [("",)]
     if len(columns) == 1:
         return codes, texts
     earlier, starts = distinct(*columns[:-1])
-    codes, pairs = pd.factorize(earlier * len(texts) + codes)
+    codes, pairs = pd.factorize(earlier.astype(int) * len(texts) + codes.astype(int) % len(texts))
     return codes, [starts[pair // len(texts)] + texts[pair % len(texts)] for pair in pairs.tolist()]
 
 
-def parse_ids(*columns: pd.Series) -> pd.api.extensions.ExtensionArray:
-    """Ids as text, missing where empty. The parts of an id in several columns are joined by `-`."""
+def parse_ids(*columns: pd.Series, unquote: bool = False) -> pd.Categorical:
+    """Ids as text, missing where empty. The parts of an id in several columns are joined by `-`.
+
+    `unquote` takes off the apostrophe that keeps a spreadsheet from running an id such as `=1+1`.
+    """
     codes, rows = distinct(*columns)
-    return pd.array(["-".join(parts) if all(parts) else None for parts in rows], dtype="str").take(codes)
+    ids = ["-".join(parts) if all(parts) else "" for parts in rows]
+    ids = [re.sub(f"^'(?={FORMULA})", "", id_) for id_ in ids] if unquote else ids
+    return pd.Categorical(pd.array([id_ or None for id_ in ids], dtype="str"))[codes]
 
 
 def parse_numbers(column: pd.Series, reading: Reading, *, name: str, needed: bool) -> np.ndarray | None:
@@ -62,12 +77,12 @@ def parse_numbers(column: pd.Series, reading: Reading, *, name: str, needed: boo
     else:
         return None
     given = [code for word in reading.source.missing if (code := _to_float(word, ",.")) is not None]
-    coded = (np.abs(values) >= 1e30) | is_among(values, [*SURE_CODES, *given])
+    is_code = (values >= 1e30) | (values <= -1e30) | is_among(values, [*SURE_CODES, *given])
     if name in reading.source.converted:  # after conversion a code could no longer be recognised
-        coded |= is_among(values, far_codes(values[~coded]))
-    if coded.any():
-        reading.count(f"missing-value codes in {name}", coded.sum())
-        values = np.where(coded, np.nan, values)
+        is_code |= is_among(values, far_codes(values[~is_code]))
+    if is_code.any():
+        reading.count(f"missing-value codes in {name}", is_code.sum())
+        values = np.where(is_code, np.nan, values)
     for old, new in replace.items():
         values = np.where(is_among(values, [float(old)]), new, values) if _NUMBER.fullmatch(old) else values
     if name in reading.source.converted:
@@ -77,11 +92,12 @@ def parse_numbers(column: pd.Series, reading: Reading, *, name: str, needed: boo
 
 def is_among(values: np.ndarray, codes: list[float] | tuple[float, ...]) -> np.ndarray:
     """Whether each value equals a code, to the seven digits that any file keeps."""
-    found = np.zeros(values.shape, bool)
-    size = np.abs(values)
-    near = (size >= 0.999 * min(map(abs, codes), default=np.inf)) & (size < 1e30)
-    if near.any():
-        found[near] = np.isin(values[near].astype(np.float32), np.array(codes, np.float32))
+    least = 0.999 * min(map(abs, codes), default=np.inf)
+    found = (values >= least) | (values <= -least)
+    if found.any():
+        found[found] = np.isin(
+            values[found].clip(-1e30, 1e30).astype(np.float32), np.array(codes, np.float32)
+        )
     return found
 
 
@@ -96,10 +112,9 @@ def far_codes(values: np.ndarray) -> tuple[float, ...]:
 
 def _from_text(column: pd.Series, reading: Reading, name: str, needed: bool) -> np.ndarray | None:
     try:
-        codes, found = pd.factorize(column)
+        codes, cells = coded(column)
     except TypeError:  # lists or mappings in the cells
-        codes, found = pd.factorize(column.map(str))
-    cells = found.tolist()
+        codes, cells = coded(column.map(str))
     words = {
         index: unicodedata.normalize("NFKC", as_text(cell)).replace("−", "-")
         for index, cell in enumerate(cells)

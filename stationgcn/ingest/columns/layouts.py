@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 import numpy as np
 import pandas as pd
 
-from stationgcn.ingest.columns.cells import distinct, parse_ids, parse_numbers
+from stationgcn.ingest.columns.cells import coded, distinct, parse_ids, parse_numbers
 from stationgcn.ingest.columns.names import (
     COORDINATES,
     KEYS,
@@ -42,7 +42,7 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         reading.count("rows left out for lack of a station or a time", raw[~whole].notna().any(axis=1).sum())
         raw, keys = raw[whole], {name: key[whole] for name, key in keys.items()}
     if "member" in roles and reading.table == "forecasts":
-        keys["member"] = parse_ids(raw[roles["member"][0]]).fillna("")
+        keys["member"] = parse_ids(raw[roles["member"][0]]).add_categories("").fillna("")
     used = {column for columns in roles.values() for column in columns}
     others = [header for header in headers if header not in used]
     if source.wide or "variable" in roles:
@@ -63,12 +63,14 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 def merge_repeats(rows: pd.DataFrame, keys: list[str], reading: Reading) -> pd.DataFrame:
     """One row per key. Of the values given for one key, the last that is not missing holds."""
     code, size = np.zeros(len(rows), np.int64), 1
-    for key in keys:
-        codes, cells = pd.factorize(rows[key])
+    for key in reversed(keys):
+        codes, cells = coded(rows[key])
         if size * len(cells) > 2**62:
             code, size = pd.factorize(code)[0], len(rows)
-        code, size = code * len(cells) + codes, size * len(cells)
-    ordered = np.sort(code)
+        code *= len(cells)
+        code += codes
+        size *= len(cells)
+    ordered = code if (code[1:] > code[:-1]).all() else np.sort(code)
     repeats = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeats):
         return rows
@@ -112,16 +114,18 @@ def _keys(raw: pd.DataFrame, roles: dict[str, list[str]], reading: Reading) -> d
     source, headers = reading.source, list(raw.columns)
     keys: dict = {}
     if "station" in roles:
-        keys["station"] = parse_ids(*(raw[column] for column in roles["station"]))
+        keys["station"] = parse_ids(
+            *(raw[column] for column in roles["station"]), unquote=bool(reading.first_line)
+        )
     elif source.station:
         keys["station"] = pd.array([source.station], dtype="str").repeat(len(raw))
     elif not source.wide:
         raise absent("station", headers, reading)
     if reading.table == "stations":
         return keys
-    named = pd.notna(keys["station"]) if keys else np.ones(len(raw), bool)
-    rows = raw if named.all() else raw[named]  # a row of totals has words where others have a time
-    for name, times in _times(rows, roles, reading).items():
+    if not keys or (named := pd.notna(keys["station"])).all():
+        return keys | _times(raw, roles, reading)
+    for name, times in _times(raw[named], roles, reading).items():  # a row of totals has words for a time
         keys[name] = np.full(len(raw), np.datetime64("NaT", "s"))
         keys[name][named] = times
     return keys
@@ -138,10 +142,10 @@ def _times(raw: pd.DataFrame, roles: dict[str, list[str]], reading: Reading) -> 
         return parse_times([raw[name] for name in roles[role]], series, reading)
 
     has_lead = source.lead is not None or "lead" in roles
-    if has_lead and "time" in roles and "issue_time" not in roles and "time" not in source.columns:
-        if plain(name := roles["time"][0]) not in VALID_TIMES.split():
-            mend = f"give `columns: {{issue_time: {name}}}` or `columns: {{time: {name}}}`"
-            raise reading.error(f"{name} could be the issue time or the valid time; {mend}")
+    alone = "time" in roles and "issue_time" not in roles and "time" not in source.columns
+    if has_lead and alone and plain(name := roles["time"][0]) not in VALID_TIMES.split():
+        mend = f"give `columns: {{issue_time: {name}}}` or `columns: {{time: {name}}}`"
+        raise reading.error(f"{name} could be the issue time or the valid time; {mend}")
     times = {role: parsed(role) for role in needed if role in roles}
     if len(times) == len(needed):
         if source.lead is not None:
@@ -180,7 +184,7 @@ def _stack(
         if not parts:
             raise reading.error(f"no column fits `wide: {template}`; there are {listed(raw.columns)}")
         return pd.concat(parts), list(dict.fromkeys(["station", *keys]))
-    variable = parse_ids(raw[roles["variable"][0]])
+    variable = parse_ids(raw[roles["variable"][0]]).astype("str")
     if unit := find("unit", others) or find("units", others):
         for name, units in raw[unit].groupby(variable).unique().items():
             if len(units := units[pd.notna(units)]) > 1 and _variables([str(name)], reading):

@@ -24,7 +24,9 @@ def parse_times(columns: list[pd.Series], series: list[pd.Series], reading: Read
     first = columns[0]
     if len(columns) == 1 and pd.api.types.is_datetime64_any_dtype(first):
         stamps = pd.DatetimeIndex(first)
-        times = (stamps.tz_convert(None) if stamps.tz else stamps).to_numpy().astype("datetime64[s]")
+        times = (
+            (stamps.tz_convert(None) if stamps.tz else stamps).to_numpy().astype("datetime64[s]", copy=False)
+        )
         local = np.full(len(times), stamps.tz is None)
     else:
         codes, rows = distinct(*columns)
@@ -111,7 +113,7 @@ def _from_text(
         times = times + next_day * np.timedelta64(1, "D")
         local = np.array([not _ZONED.search(text) for text in spelled])
     unread = np.isnat(times) & np.array([text != "" for text in texts])
-    if unread[codes].any():
+    if unread.any():
         mend = f"it does not fit `time_format: {form}`" if form else "mend it, or give a `time_format`"
         serial = " (`excel` for a spreadsheet's day numbers)" * (not form)
         _refuse(column, texts, codes, unread, reading, f"is not a time; {mend}{serial}")

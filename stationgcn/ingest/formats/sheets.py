@@ -7,21 +7,23 @@ import io
 import lzma
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import mode
+from typing import BinaryIO
 
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from stationgcn.ingest.columns.cells import FORMULA, MISSING_WORDS, as_text
+from stationgcn.ingest.columns.cells import MISSING_WORDS, as_text
 from stationgcn.ingest.columns.names import COORDINATES, familiar, match_roles, plain
 from stationgcn.ingest.reading import Reading
 
 TOP_LINES = 500  # where the header is looked for
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_DECOMPRESS = {".gz": gzip.decompress, ".bz2": bz2.decompress, ".xz": lzma.decompress}
+_OPENERS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(\d+,(\d\d?|\d{4,})|0,\d+)\s*")
 _FIGURE = re.compile(
     r"(?<![^\W_])(?<![\w^]-)(?<!\^)\d"
@@ -31,55 +33,73 @@ _FIGURE = re.compile(
 def read_text(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:
     """The table, with keys as text, and a reading that knows its first line and its decimal mark."""
     source = reading.source
-    content = _DECOMPRESS.get(path.suffix.lower(), bytes)(path.read_bytes())
-    encoding = source.encoding or getattr(
-        from_bytes(content, cp_isolation=_ENCODINGS).best(), "encoding", None
-    )
-    if encoding is None:
-        raise reading.error(
-            "not text in a usual encoding; give its `encoding`, or the extension of its format"
-        )
-    if encoding not in ("utf_8", "ascii"):
-        reading.note(f"text was read as {encoding}")
-    text = io.TextIOWrapper(io.BytesIO(content), encoding)
-    lines = [line.lstrip("\ufeff").rstrip("\n") for line in islice(text, TOP_LINES + (source.header or 0))]
-    if not any(line.strip() for line in lines):
-        return pd.DataFrame(), reading
-    separator = source.separator or _separator(lines, reading)
-    rows = _split(lines, separator)
-    names, start = _header(rows, reading)
-    commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for row in rows[start:] for cell in row)
-    reading = replace(reading, first_line=start + 1, decimal=source.decimal or ("," if commas else "."))
-    roles = match_roles(names, reading)
-    keys = {
-        name for role, columns in roles.items() if role not in (*COORDINATES, "value") for name in columns
-    }
-    as_written = [plain(name) in map(plain, [*keys, *source.where]) for name in names] + [True]
+    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        encoding = source.encoding or _encoding(file, reading)
+        file.seek(0)
+        text = io.TextIOWrapper(file, encoding)
+        lines = [line.strip("\ufeff\n") for line in islice(text, TOP_LINES + (source.header or 0))]
+        if not any(line.strip() for line in lines):
+            return pd.DataFrame(), reading
+        separator = source.separator or _separator(lines, reading)
+        rows = _split(lines, separator)
+        names, start = _header(rows, reading)
+        commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(c) for row in rows[start:] for c in row)
+        reading = replace(reading, first_line=start + 1, decimal=source.decimal or ("," if commas else "."))
+        text.seek(0)
+        for _ in range(start):
+            text.readline()
+        return _body(text, names, separator, reading), reading
+
+
+def _encoding(file: BinaryIO, reading: Reading) -> str:
+    """That of the first lines that are more than ASCII."""
+    blocks = iter(lambda: file.read(2**16) + file.readline(), b"")
+    sample = next((block for block in blocks if not block.isascii()), b"")
+    sample += b" " * (len(sample) % 2)  # UTF-16 was cut within its line end
+    if (best := from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()) is None:
+        raise reading.error("not text in a usual encoding; give `encoding`, or the extension of its format")
+    if best.encoding != "utf_8":
+        reading.note(f"text was read as {best.encoding}")
+    return best.encoding
+
+
+def _body(text: io.TextIOWrapper, names: list[str], separator: str, reading: Reading) -> pd.DataFrame:
+    """The rows below the header. Those of a key stay as written, so that `007` and `NA` remain ids."""
+    source, roles = reading.source, match_roles(names, reading)
+    keys = [name for role in set(roles) - {*COORDINATES, "value"} for name in roles[role]]
+    as_written = [plain(name) in map(plain, [*keys, *source.where]) for name in names]
     words = [word for word in MISSING_WORDS if not any(word in given for given in source.replace.values())]
-    text.seek(0)
-    for _ in range(start):
-        text.readline()
-    with warnings.catch_warnings(action="ignore"):  # of mixed types and long rows, both dealt with below
+    with warnings.catch_warnings(action="ignore"):  # of mixed types and long rows, both dealt with later
         table = pd.read_csv(
-            text,
+            _AfterLine(separator.join("id" if key else '""' for key in as_written), text),
             sep=r"\s+" if separator == " " else separator,
-            names=range(len(as_written)),  # one spare, which shows rows that are too long
+            names=range(len(names) + 1),  # one spare, which shows rows that are too long
             index_col=False,
-            dtype={index: "str" for index, key in enumerate(as_written) if key},
-            na_values={index: [""] if key else words for index, key in enumerate(as_written)},
+            dtype={index: "category" for index, key in enumerate([*as_written, True]) if key},
+            na_values={index: [""] if key else words for index, key in enumerate([*as_written, True])},
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
             decimal="." if separator == reading.decimal else reading.decimal,
         )
+    table = table.iloc[1:].reset_index(drop=True)
     spare = table.pop(len(names)).rename("the cell")
     mend = "quote cells that hold the separator, or give `separator` or `header`"
     reading.refuse(spare, spare.notna().to_numpy(), f"lies beyond the last column; {mend}")
-    table.columns = pd.Index(names)
-    for name in roles.get("station", []):
-        if isinstance(ids := table[name], pd.Series) and ids.str.startswith("'").any():
-            table[name] = ids.str.replace(f"^'({FORMULA})", r"\1", regex=True)
-    return table, reading
+    return table.set_axis(names, axis=1)
+
+
+class _AfterLine(io.TextIOBase):
+    """A stream with one line put first.
+
+    Categories are the fastest way to read keys, but pandas turns them into numbers unless one is a word.
+    """
+
+    def __init__(self, line: str, rest: io.TextIOWrapper) -> None:
+        self._pending, self._rest = [line + "\n"], rest
+
+    def read(self, size: int | None = -1) -> str:
+        return self._pending.pop() if self._pending else self._rest.read(size)
 
 
 def read_excel(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:

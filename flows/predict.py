@@ -42,7 +42,7 @@ def predict(
     with running(project_file, overrides) as project:
         first, last = parse_time(start, "--from"), parse_time(end, "--to")
         if output is not None:
-            check_output(Path(output))
+            check_output(output)
         live, archive = first is None and last is None, Archive.of(project)
         chosen = stage(find_model)(project, model).configured(project.settings)
         if live and catch_up and project.task != "fill":
@@ -60,7 +60,7 @@ def predict(
             archive.mark_caught_up(rows[archive.clock].max())
         rows = rows.drop(columns=[name for name in chosen.baselines if name != "raw"])
         if output is not None:
-            stage(write_predictions)(rows, Path(output))
+            stage(write_predictions)(rows, output)
 
         summary = prediction_summary(rows, archive, issued, output)
         publish(project, "predict", summary)

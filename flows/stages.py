@@ -72,6 +72,11 @@ def _close(run_id: UUID) -> None:
         client.set_flow_run_state(run_id, crashed, force=True)
 
 
+def run_tags(project: Project) -> dict[str, str]:
+    """For the MLflow run of this flow run."""
+    return {"task": project.task, "target": project.target, "prefect_flow_run": str(flow_run.id)}
+
+
 def publish(project: Project, job: str, summary: str) -> None:
     """Leave a run's summary as a Prefect artifact."""
     key = re.sub(r"[^a-z0-9]+", "-", f"{project.name}-{job}".lower()).strip("-")

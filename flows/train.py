@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 from prefect import flow
-from prefect.runtime import flow_run
-from stationgcn.flows.stages import announce, publish, read, running, stage
+from stationgcn.flows.stages import announce, publish, read, run_tags, running, stage
 
 from stationgcn.model import Model
 from stationgcn.network.devices import select_device
@@ -57,8 +56,10 @@ def train(project_file: str | Path = "stationgcn.yml", overrides: Sequence[str] 
         del record, examples, fitted  # most of the memory
 
         model = training.model
-        tags = {"task": project.task, "target": project.target, "prefect_flow_run": str(flow_run.id)}
-        with _rescued(model, project), start_run(store, "train", tags=tags, started=started) as run:
+        with (
+            _rescued(model, project),
+            start_run(store, "train", tags=run_tags(project), started=started) as run,
+        ):
             scores = stage(score_table)(training.held_out, ["value", *model.baselines], model.settings)
             stage(log_training)(run, training, scores, tables)
             version = stage(register)(run, model)

@@ -47,14 +47,11 @@ class Archive:
                     added += len(new)
         return added
 
-    def read(self, since: pd.Timestamp) -> pd.DataFrame | None:
-        """The rows dated `since` or later, if there are any."""
+    def read(self, since: pd.Timestamp) -> pd.DataFrame:
+        """The rows dated `since` or later, which must not lie after the last."""
         files = [file for file in self._files() if file.stem >= str(since.to_period(self._period))]
-        if not files:
-            return None
         rows = pd.concat(map(_read, files), ignore_index=True)
-        rows = rows[rows[self.clock] >= since].reset_index(drop=True)
-        return rows if len(rows) else None
+        return rows[rows[self.clock] >= since].reset_index(drop=True)
 
     def span(self) -> tuple[pd.Timestamp, pd.Timestamp] | None:
         """The first and the last date of a row."""

@@ -8,6 +8,7 @@ import pandas as pd
 from stationgcn.errors import InputError
 from stationgcn.ingest.tables import Tables
 from stationgcn.model import Model
+from stationgcn.scoring.differences import headline_score
 from stationgcn.scoring.scores import complete, score_table
 from stationgcn.training import Training
 
@@ -40,7 +41,7 @@ def judge(
         cases, which = shared, "cases that both held out"
     if cases is None:
         return Verdict(False, f"it has no case in common with version {champion.version}")
-    score = "mae" if settings.model.loss == "mae" else "rmse"
+    score = headline_score(settings)
     new, old = score_table(cases, ["value", "champion"], settings)[score]
     contest = f"{score.upper()} {new:.4g} against {old:.4g} for version {champion.version}"
     figures = {score: new, f"champion_{score}": old, "cases": len(cases)}

@@ -6,6 +6,8 @@ import pandas as pd
 
 from stationgcn.operation.archive import Archive
 from stationgcn.operation.promotion import Verdict
+from stationgcn.operation.verification import Verification
+from stationgcn.scoring.differences import headline_score
 from stationgcn.settings import Settings
 from stationgcn.training import Training
 
@@ -33,7 +35,7 @@ def training_summary(
 
 def score_summary(scores: pd.DataFrame, settings: Settings, which: str) -> str:
     """A `score_table` of `value` and then the baselines, with the model's gain over each."""
-    ours, score = scores.loc["value"], "mae" if settings.model.loss == "mae" else "rmse"
+    ours, score = scores.loc["value"], headline_score(settings)
     table = scores[["bias", "mae", "rmse"]].map("{:.3f}".format)
     table.columns = ["bias", "MAE", "RMSE"]
     gains = 1 - ours[score] / scores[score].iloc[1:]
@@ -64,6 +66,17 @@ def prediction_summary(
         lines.append(f"Archived:     {issued:,} new rows in {archive.folder}")
     if output is not None:
         lines.append(f"Saved:        {output}")
+    return "\n".join(lines)
+
+
+def verification_summary(verification: Verification, settings: Settings) -> str:
+    first, last = verification.cases["time"].agg(["min", "max"])
+    lines = [
+        f"Forecasts for {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC, as they were issued.",
+        score_summary(verification.scores, settings, "verified"),
+        "",
+        *([f"ALARM: {alarm.message}." for alarm in verification.alarms] or ["No alarm."]),
+    ]
     return "\n".join(lines)
 
 

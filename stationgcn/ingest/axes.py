@@ -77,7 +77,7 @@ def _columns(tables: Tables, table: str, settings: Settings) -> dict[str, str]:
     if needed and (target := settings.target) not in columns:
         if target in spelled.values() and find(target, headers):
             raise InputError(f"{tables.place(table)}: the target {target!r} has no values; check the export")
-        mend = f"{suggest(target, headers)} Change `target`, or give `columns: {{{target}: NAME}}`"
+        mend = f"change `target`, or give `columns: {{{target}: NAME}}`; {suggest(target, headers)}"
         raise InputError(f"{tables.place(table)}: no column of numbers for the target {target!r}; {mend}")
     return columns
 

@@ -181,21 +181,16 @@ def _observed(rows: _Rows, settings: Settings, layout: Layout) -> tuple[np.ndarr
 
 def _check_span(rows: _Rows, time_s: np.ndarray, steps: int, layout: Layout) -> None:
     """Refuse a time axis that is too long, before it takes any memory."""
-    if (
-        steps > MOST_STEPS
-        or steps * rows.stations * len(layout.variables) > MOST_EMPTY_VALUES
-        or steps > 100_000
-    ):
-        times = np.unique(time_s)
-        at = int(np.diff(times).argmax())
-        before, after, first, last = times[[at, at + 1, 0, -1]].astype("datetime64[s]")
+    if steps > 100_000 or steps * rows.stations * len(layout.variables) > MOST_EMPTY_VALUES:
+        times = np.sort(pd.unique(time_s))
+        at = int(np.diff(times, append=times[-1]).argmax())
+        before, after, first, last = times.take([at, at + 1, 0, -1], mode="wrap").astype("datetime64[s]")
         if after - before > 0.9 * (last - first):
-            raise InputError(
-                f"{rows.place}: no rows between {before} and {after}; mend or remove the stray times"
-            )
+            gap = f"no rows between {before} and {after}"
+            raise InputError(f"{rows.place}: {gap}; mend or remove the stray times")
         if steps > MOST_STEPS:
-            span = f"{first} to {last} is over the limit of {MOST_STEPS:,} steps of {format_duration(layout.step)}"
-            raise InputError(f"{rows.place}: {span}; set a longer `step`")
+            limit = f"the limit of {MOST_STEPS:,} steps of {format_duration(layout.step)}"
+            raise InputError(f"{rows.place}: {first} to {last} is over {limit}; set a longer `step`")
     sizes = {"variables": len(layout.variables), "steps": steps, "stations": rows.stations}
     rows.check_size("set a longer `step`, or `keep` fewer columns", **sizes)
 

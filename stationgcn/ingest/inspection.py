@@ -63,9 +63,9 @@ class Inspection(Section):
         variables = pd.DataFrame([variable.model_dump() for variable in self.variables])
         lines += ["", variables.to_string(index=False, float_format="{:.5g}".format), ""]
         graph = self.graph
+        degrees = f"{graph.min_degree} to {graph.max_degree} neighbours, median {graph.median_degree:g}"
         lines.append(
-            f"graph: {graph.stations:,} stations, linked within {graph.threshold_km:g} km; {graph.min_degree} to "
-            f"{graph.max_degree} neighbours, median {graph.median_degree:g}"
+            f"graph: {graph.stations:,} stations, linked within {graph.threshold_km:g} km; {degrees}"
         )
         lines += [f"isolated stations: {listed(graph.isolated, 20) or 'none'}", ""]
         return "\n".join(
@@ -129,7 +129,7 @@ def _clock_changes(tables: Tables, project: Project) -> list[str]:
     hours = pd.DatetimeIndex(tables.observations["time"].unique()).floor("h").unique().sort_values()
     hour = pd.Timedelta(hours=1)
     lone = (hours + hour).difference(hours).intersection(hours - hour)
-    skipped = lone[(lone.dayofweek == 6) & lone.hour.isin([1, 2, 3]) & lone.month.isin([3, 4, 9, 10])]
+    skipped = lone[(lone.day_of_week == 6) & lone.hour.isin([1, 2, 3]) & lone.month.isin([3, 4, 9, 10])]
     if not len(skipped) or len(lone) > 20 * len(skipped):
         return []
     return [

@@ -16,7 +16,7 @@ import pandas as pd
 from stationgcn.errors import InputError
 from stationgcn.ingest.columns.intervals import apply_intervals
 from stationgcn.ingest.columns.layouts import arrange
-from stationgcn.ingest.columns.names import USUAL, match_roles
+from stationgcn.ingest.columns.names import USUAL, find, fits, match_roles
 from stationgcn.ingest.formats.cubes import read_cube
 from stationgcn.ingest.formats.files import CUBES, EXCEL, PARQUET, File, is_url, label, locate
 from stationgcn.ingest.formats.parquet import newest_stamp, read_parquet
@@ -46,7 +46,7 @@ def latest_time(project: Project) -> pd.Timestamp:
     reading = reading_of(project, name)
     hints, gridded = [], False
     if not is_url(reading.source.path):
-        with locate(reading.source.path, project.folder) as files:
+        with locate(reading.source.path, project.folder, reading.other_paths) as files:
             gridded = any(file.suffix in CUBES for file in files)
             for file in (file for file in files if file.suffix in PARQUET):
                 with _refusing_damage(replace(reading, place=file.label)):
@@ -62,19 +62,21 @@ def latest_time(project: Project) -> pd.Timestamp:
 
 
 def reading_of(project: Project, name: str) -> Reading:
-    """A source's reading. Of a table that serves two sources, each reads only the columns it names."""
-    source = getattr(project, name)
-    others = [other for key in SOURCES if key != name and (other := getattr(project, key))]
-    if name == "observations":
-        others = [project.forecasts] if project.forecasts else []
-    same = [(Path(other.path), other.sheet, other.where) for other in others]
-    shared = (Path(source.path), source.sheet, source.where) in same and not source.path.lower().endswith(
-        EXCEL
-    )
-    if shared and source.keep is None:
+    """A source's reading. Of a table that serves several sources, each reads only the columns it names."""
+    sources = {key: source for key in SOURCES if (source := getattr(project, key))}
+    source, target, withheld = sources[name], project.target, []
+    parts = {key: (Path(other.path), other.sheet, other.where) for key, other in sources.items()}
+    sharers = {key for key, part in parts.items() if part == parts[name] and key != name}
+    if source.keep is None and (sharers if name == "stations" else sharers - {"stations"}):
         source = source.model_copy(update={"keep": ()})
-    wanted = () if name == "stations" else (project.target, *project.variables)
-    return Reading(name, source, label(source.path), wanted)
+    if name != "observations" and "observations" in sharers:
+        withheld = [names[0] for names in ({target: [target]} | sources["observations"].columns).values()]
+        if name == "forecasts" and source.columns.get(target, [target])[0] in withheld:
+            mend = f"give each its own with `columns: {{{target}: NAME}}`, `where` or `sheet`"
+            raise InputError(f"{label(source.path)}: observations and forecasts read the same column; {mend}")
+    wanted = () if name == "stations" else (target, *project.variables)
+    other_paths = tuple(other.path for other in sources.values())
+    return Reading(name, source, label(source.path), wanted, tuple(withheld), other_paths)
 
 
 def read_rows(
@@ -82,29 +84,36 @@ def read_rows(
 ) -> pd.DataFrame:
     """All files of one source as one arranged table, in which keys may still repeat."""
     source = reading.source
-    since = (
-        None
-        if since is None or reading.table == "stations"
-        else since - _MARGIN - (source.interval or _MARGIN * 0)
-    )
-    parts, headers = [], {}
-    with locate(source.path, folder) as files:
+    if since is not None:
+        since = None if reading.table == "stations" else since - _MARGIN - pd.Timedelta(source.interval or 0)
+    parts: list[pd.DataFrame] = []
+    headers: set[str] = set()
+    with locate(source.path, folder, reading.other_paths) as files:
         for file in files:
             raw, of_file = open_table(file, reading, sites=sites, since=since)
-            headers |= dict.fromkeys(raw.columns)
+            headers |= set(raw.columns)
             if len(raw) or (len(raw.columns) and not parts):
-                parts.append(arrange(raw, of_file))
-            del raw
+                part = arrange(raw, of_file)
+                parts.append(part.rename(columns=lambda n: find(n, parts[0].columns) or n) if parts else part)
     rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
-    if not len(rows) and (since is None or not parts):
+    if len(rows):
+        _check_named(rows, headers, reading)
+    elif since is None or not parts:
         raise reading.error(f"no rows to read; {listed(reading.notes) or 'check that the export worked'}")
-    for name in dict.fromkeys([*source.columns, *source.converted, *source.replace]):
-        if name not in rows and name not in USUAL and len(rows):
-            theirs = source.columns.get(name, [name])[0]
-            raise reading.error(
-                f"no column {theirs!r}, which the options name; there are {listed(headers, 30)}"
-            )
     return apply_intervals(rows, reading)
+
+
+def _check_named(rows: pd.DataFrame, headers: set[str], reading: Reading) -> None:
+    """Refuse options that name a variable which no file has."""
+    source, there = reading.source, f"there are {listed(sorted(headers), 30)}"
+    for name in [*source.columns, *sorted(source.converted), *source.replace]:
+        if name not in rows and name not in USUAL:
+            raise reading.error(
+                f"no column {source.columns.get(name, [name])[0]!r}, as the options say; {there}"
+            )
+    for pattern in source.keep or ():
+        if not any(fits(name, pattern) for name in (*headers, *rows.columns)):
+            raise reading.error(f"`keep` names {pattern!r}, which no column fits; {there}")
 
 
 def open_table(

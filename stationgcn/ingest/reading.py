@@ -17,6 +17,8 @@ class Reading:
     source: Source
     place: str  # the file, as messages name it
     wanted: tuple[str, ...] = ()  # the variables that the settings name
+    withheld: tuple[str, ...] = ()  # columns of the same file that hold the truth
+    other_paths: tuple[str, ...] = ()  # of the other sources, which a glob or folder passes over
     first_line: int | None = None  # of the row labelled 0, in files that have lines
     decimal: str = "."  # the mark that the file's other numbers use
     counts: Counter[str] = field(default_factory=Counter)  # shared by all files of a source

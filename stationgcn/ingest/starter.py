@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
@@ -56,8 +57,8 @@ def draft_project(files: list[Path], folder: Path) -> str:
             doubts.append(
                 f"{draft.paths[0]} also looks like {draft.table}, with other columns; it is not used"
             )
-    for draft in drafts.values():
-        _try_reading(draft, folder, drafts.get("stations"))
+    for name in (name for name in SOURCES if name in drafts):
+        _try_reading(drafts[name], folder, drafts)
     if "observations" not in drafts:
         twin = drafts.get("forecasts")
         drafts["observations"] = (
@@ -99,28 +100,38 @@ def _examine(path: str, folder: Path) -> _Draft:
     )
 
 
-def _try_reading(draft: _Draft, folder: Path, stations: _Draft | None) -> None:
+def _try_reading(draft: _Draft, folder: Path, drafts: dict[str, _Draft]) -> None:
     """Read with no options but those that the files make plain, and keep the reader's complaint."""
-    start = os.path.commonprefix(draft.paths)
-    end = os.path.commonprefix([path[len(start) :][::-1] for path in draft.paths])[::-1]
+    sites = drafts["stations"].rows if "stations" in drafts else None
     roles = match_roles(draft.headers, Reading(draft.table, Source(path=draft.paths[0]), draft.table))
-    draft.options["path"] = draft.paths[0]
-    sites = stations.rows if stations and stations.rows is not None else None
-    if len(draft.paths) > 1:
-        named = draft.headers and "station" not in roles
-        start, end = (re.sub(r"[^\W_]+$", "", start), re.sub(r"^[^\W_]+", "", end)) if named else (start, end)
-        draft.options["path"] = f"{start}{'{station}' if named else '*'}{end}"
-    elif sites is not None and "station" not in roles and set(draft.headers) & set(sites["station"]):
-        draft.options["wide"] = "value"
+    nameless = bool(draft.headers) and "station" not in roles
+    if sites is not None and nameless and set(draft.headers) & set(sites["station"]):
+        draft.options["wide"], nameless = "value", False
         draft.doubts.append("each station is a column; write the variable's name after `wide` and `target`")
-    if sites is not None:
-        sites = sites.reindex(columns=["station", *COORDINATES])
-    source = Source.parse(draft.options)
-    reading = Reading(draft.table, source, source.path)
+    draft.options["path"] = path = _pattern(draft.paths, "{station}" if nameless else "*")
+    others = tuple(other.paths[0] for other in drafts.values() if other is not draft)
+    reading = Reading(draft.table, Source.parse(draft.options), path, other_paths=others)
     try:
-        draft.rows = read_rows(reading, folder, sites=sites)
+        with locate(path, folder, others) as files:
+            if len(files) > len(draft.paths) > 1:
+                draft.doubts.append(
+                    f"`path` fits {len(files)} files, not {len(draft.paths)}; move the others"
+                )
+        places = None if sites is None else sites.reindex(columns=["station", *COORDINATES])
+        draft.rows = read_rows(reading, folder, sites=places)
     except InputError as error:
         draft.doubts.append(str(error))
+
+
+def _pattern(paths: list[str], wildcard: str) -> str:
+    """One path for all, with the wildcard in place of the words in which they differ."""
+    if len(paths) == 1:
+        return paths[0]
+    words = [re.split(r"([\W_])", path) for path in paths]
+    start = list(takewhile(lambda same: len(set(same)) == 1, zip(*words, strict=False)))
+    rests = [reversed(path[len(start) :]) for path in words]
+    end = list(takewhile(lambda same: len(set(same)) == 1, zip(*rests, strict=False)))
+    return "".join([*(same[0] for same in start), wildcard, *(same[0] for same in reversed(end))])
 
 
 def _choices(drafts: dict[str, _Draft], folder: Path) -> list[str]:
@@ -132,11 +143,8 @@ def _choices(drafts: dict[str, _Draft], folder: Path) -> list[str]:
     lines = [_line("name", name, "the MLflow experiment and the registered model")]
     lines.append(_line("task", "correct" if forecasts else "forecast", "correct | forecast | fill"))
     if len(candidates) != 1:
-        lines.append(
-            _check(
-                f"could not tell the target; choose among {listed(candidates or drafts['observations'].headers, 30)}"
-            )
-        )
+        among = listed(candidates or drafts["observations"].headers, 30)
+        lines.append(_check(f"could not tell the target; choose among {among}"))
     if forecasts and not shared:
         lines.append(
             _check("observations and forecasts share no variable; give both one name under `columns`")

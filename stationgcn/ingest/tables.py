@@ -97,7 +97,7 @@ def ids_in(table: pd.DataFrame) -> list[str]:
 
 def _as_text(ids: pd.Series) -> pd.api.extensions.ExtensionArray:
     codes, cells = coded(ids)
-    return pd.array(cells, dtype="str").take(codes)
+    return pd.array([*cells, ""], dtype="str").take(codes)
 
 
 def _flat(frame: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -45,7 +45,7 @@ def coded(column: pd.Series) -> tuple[np.ndarray, list]:
 def distinct(*columns: pd.Series) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """The text of each distinct row, and every row's index among them. An empty cell is ''."""
     codes, cells = coded(columns[-1])
-    texts: list[tuple[str, ...]] = [(as_text(cell),) for cell in cells] + [("",)]
+    texts: list[tuple[str, ...]] = [(as_text(cell),) for cell in (*cells, "")]
     if len(columns) == 1:
         return codes, texts
     earlier, starts = distinct(*columns[:-1])

@@ -1,7 +1,6 @@
 """From a table in any layout to ours: one row per key, one column per variable."""
 
 import re
-from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from stationgcn.ingest.columns.names import (
     VALID_TIMES,
     absent,
     find,
+    fits,
     match_roles,
     plain,
     require,
@@ -48,7 +48,9 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if source.wide or "variable" in roles:
         raw, keys = _unstack(*_stack(raw, keys, roles, others, reading), reading)
         others = [header for header in raw if header not in used]
-    chosen = {role: roles[role][0] for role in COORDINATES if role in roles} | _variables(others, reading)
+    chosen = {role: roles[role][0] for role in COORDINATES if role in roles} | _variables(
+        others, roles, reading
+    )
     needed = {*COORDINATES, *reading.wanted, *source.columns}
     numbers = {
         name: parse_numbers(raw[header], reading, name=name, needed=name in needed)
@@ -65,17 +67,17 @@ def merge_repeats(rows: pd.DataFrame, keys: list[str], reading: Reading) -> pd.D
     code, size = np.zeros(len(rows), np.int64), 1
     for key in reversed(keys):
         codes, cells = coded(rows[key])
-        if size * len(cells) > 2**62:
+        if size * len(cells) > 2**61:
             code, size = pd.factorize(code)[0], len(rows)
-        code *= len(cells)
+        code *= len(cells) + 1
         code += codes
-        size *= len(cells)
+        size *= len(cells) + 1
     ordered = code if (code[1:] > code[:-1]).all() else np.sort(code)
     repeats = ordered[1:][ordered[1:] == ordered[:-1]]
     if not len(repeats):
         return rows
     repeated = pd.Series(code).isin(repeats).to_numpy()
-    groups = rows[repeated].groupby(keys, sort=False)
+    groups = rows[repeated].groupby(keys, sort=False, dropna=False)
     first, last = groups.first(), groups.last()
     conflicts = (first.ne(last) & last.notna()).any(axis=1).sum()
     reading.count("rows merged with another of the same key", len(repeats))
@@ -187,7 +189,7 @@ def _stack(
     variable = parse_ids(raw[roles["variable"][0]]).astype("str")
     if unit := find("unit", others) or find("units", others):
         for name, units in raw[unit].groupby(variable).unique().items():
-            if len(units := units[pd.notna(units)]) > 1 and _variables([str(name)], reading):
+            if len(units := units[pd.notna(units)]) > 1 and _variables([str(name)], roles, reading):
                 raise reading.error(
                     f"{name} comes in {listed(units)}; choose one with `where: {{{unit}: UNIT}}`"
                 )
@@ -207,23 +209,18 @@ def _unstack(long: pd.DataFrame, keys: list[str], reading: Reading) -> tuple[pd.
     return pd.DataFrame(columns, wide.index), {key: wide[key].array for key in keys}
 
 
-def _variables(headers: list[str], reading: Reading) -> dict[str, str]:
-    """Our name and the file's for each variable to read."""
+def _variables(headers: list[str], roles: dict[str, list[str]], reading: Reading) -> dict[str, str]:
+    """Our name and the file's for each variable to read: those that are named, then those that are kept."""
     source = reading.source
-    chosen = {
-        name: header
-        for name in dict.fromkeys([*source.columns, *reading.wanted, *source.converted, *source.replace])
-        if name not in ("station", "time", "issue_time", "lead", "member", "variable", "value", *COORDINATES)
-        if (header := find(source.columns.get(name, [name])[0], headers))
-    }
-    renamed = {chosen[name] for name in source.columns if name in chosen}
-    chosen = {
-        name: header for name, header in chosen.items() if name in source.columns or header not in renamed
-    }
-    patterns = ["*"] if source.keep is None else [pattern.casefold() for pattern in source.keep]
+    chosen: dict[str, str] = {}
+    for name in dict.fromkeys([*source.columns, *reading.wanted, *sorted(source.converted), *source.replace]):
+        header = find(source.columns.get(name, [name])[0], headers)
+        if header and name not in roles and (name in source.columns or header not in chosen.values()):
+            chosen[name] = header
+    spoken_for = [*chosen, *source.columns, *KEYS["forecasts"], *COORDINATES, *chosen.values()]
+    unwanted = {plain(name) for name in (*source.where, *reading.withheld)}
     for header in headers:
-        kept = any(header.casefold() == p or fnmatchcase(header.casefold(), p) for p in patterns)
-        reserved = header in (*chosen.values(), *chosen, *source.where, *source.columns, *KEYS["forecasts"])
-        if kept and not reserved and header not in COORDINATES and not _ROW_NUMBERS.fullmatch(header):
+        kept = source.keep is None or any(fits(header, pattern) for pattern in source.keep)
+        if kept and not (header in spoken_for or plain(header) in unwanted or _ROW_NUMBERS.fullmatch(header)):
             chosen[header] = header
     return chosen

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from stationgcn.ingest.reading import Reading, listed
@@ -56,6 +57,11 @@ def find(name: str, among: Iterable[str]) -> str | None:
     return name if name in alike else alike[0] if len(alike) == 1 else None
 
 
+def fits(name: str, pattern: str) -> bool:
+    """Whether a name is the pattern, or matches it as a glob, in any letter case."""
+    return plain(name) == plain(pattern) or fnmatchcase(name.casefold(), pattern.casefold())
+
+
 def require(name: str, among: Sequence[str], reading: Reading, option: str) -> str:
     """Like `find`, for a name that an option gives."""
     if (found := find(name, among)) is None:
@@ -78,7 +84,7 @@ def match_roles(headers: Sequence[str], reading: Reading) -> dict[str, list[str]
         if role in USUAL
     }
     taken = {plain(name) for names in source.columns.values() for name in names}
-    taken |= {plain(name) for name in reading.wanted if name not in USUAL}
+    taken |= set(map(plain, reading.wanted))
     free = {plain(header): header for header in reversed(headers) if plain(header) not in taken}
     roles = {
         role: [free[found[0]]]

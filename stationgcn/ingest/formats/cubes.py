@@ -56,7 +56,7 @@ def _decode(stored: xr.Dataset) -> xr.Dataset:
         if "scale_factor" in variable.attrs and variable.dtype.kind == "i" and variable.dtype.itemsize > 1:
             variable.attrs.setdefault("_FillValue", np.iinfo(variable.dtype).min + 1)
     leads = {
-        name: variable.attrs.get("standard_name") == "forecast_period"
+        str(name): variable.attrs.get("standard_name") == "forecast_period"
         or str(name).lower().startswith(("lead", "step", "forecast_period"))
         for name, variable in stored.variables.items()
     }

@@ -46,12 +46,13 @@ def label(path: str) -> str:
 
 
 @contextmanager
-def locate(path: str, folder: Path) -> Iterator[list[File]]:
+def locate(path: str, folder: Path, other_paths: tuple[str, ...] = ()) -> Iterator[list[File]]:
     """The files of a source, sorted by name. Downloads and unpacked archives last as long as the block."""
     with TemporaryDirectory(prefix="stationgcn-") as scratch:
         found = [_download(path, Path(scratch))] if is_url(path) else _matches(path, folder)
         files = [file for n, match in enumerate(found) for file in _expand(match, Path(scratch, str(n)))]
-        if not files:
+        others = {folder / other for other in other_paths} - {folder / path}
+        if not (files := [file for file in files if file.path not in others]):
             raise InputError(f"{label(path)}: no such file of data; paths start from {folder}")
         yield files
 

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import math
 import re
 import warnings
 from collections.abc import Callable
@@ -22,7 +23,7 @@ from stationgcn.ingest.columns.names import COORDINATES, familiar, match_roles, 
 from stationgcn.ingest.reading import Reading
 
 TOP_LINES = 500  # where the header is looked for
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits holds
 _OPENERS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(\d+,(\d\d?|\d{4,})|0,\d+)\s*")
 _FIGURE = re.compile(
@@ -56,11 +57,13 @@ def _encoding(file: BinaryIO, reading: Reading) -> str:
     blocks = iter(lambda: file.read(2**16) + file.readline(), b"")
     sample = next((block for block in blocks if not block.isascii()), b"")
     sample += b" " * (len(sample) % 2)  # UTF-16 was cut within its line end
-    if (best := from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()) is None:
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    fitting = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
+    if not fitting:
         raise reading.error("not text in a usual encoding; give `encoding`, or the extension of its format")
-    if best.encoding != "utf_8":
-        reading.note(f"text was read as {best.encoding}")
-    return best.encoding
+    if fitting[0] != "utf_8":
+        reading.note(f"text was read as {fitting[0]}")
+    return fitting[0]
 
 
 def _body(text: io.TextIOWrapper, names: list[str], separator: str, reading: Reading) -> pd.DataFrame:
@@ -103,10 +106,9 @@ class _AfterLine(io.TextIOBase):
 
 
 def read_excel(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:
-    """The sheet that the source names, or else the one named like the table, or else the first."""
+    """The sheet that the source names, or else the first."""
     with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="openpyxl") as book:
-        alike = [name for name in book.sheet_names if plain(name) == reading.table]
-        sheet = reading.source.sheet or (alike or book.sheet_names)[0]
+        sheet = reading.source.sheet or book.sheet_names[0]
         if len(book.sheet_names) > 1:
             reading.note(f"of {len(book.sheet_names)} sheets, {sheet!r} was read")
         cells = book.parse(sheet, header=None, dtype=object, keep_default_na=False, na_values=[""])

@@ -9,6 +9,7 @@ import json
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from pyproj import CRS, Transformer
 
 from stationgcn import InputError
 from stationgcn.ingest.columns.layouts import arrange
-from stationgcn.ingest.formats.files import locate
+from stationgcn.ingest.formats.files import File, locate
 from stationgcn.ingest.read import open_table, read_tables, reading_of
 from stationgcn.ingest.tables import Tables, add_table
 from stationgcn.preparation import prepare
@@ -51,19 +52,27 @@ def recipes(folder: Path) -> Iterator[Project]:
 
 def read_file(path: Path, projects: list[Project]) -> tuple[dict[str, pd.DataFrame], Project]:
     """The file's rows, with repeated keys as they stand, in each table of the recipe that reads it."""
-    for project in projects:
-        tables = {}
-        for name in SOURCES:
-            if (source := getattr(project, name)) and not source.path.endswith("none"):
-                with locate(source.path, path.parent) as files:
-                    for file in (file for file in files if file.path == path):
-                        sites = grid_points(path) if "grid" in path.parent.name else None
-                        raw, reading = open_table(file, reading_of(project, name), sites=sites)
-                        tables[name] = arrange(raw, reading)
-                        add_table(Tables(), tables[name], reading)
-        if tables:
-            return tables, project
+    for exact in (True, False):
+        for project in projects:
+            tables = {}
+            for name, file in sources_of(path, project, exact=exact):
+                sites = grid_points(path) if "grid" in path.parent.name else None
+                raw, reading = open_table(file, reading_of(project, name), sites=sites)
+                tables[name] = arrange(raw, reading)
+                add_table(Tables(), tables[name], reading)
+            if tables:
+                return tables, project
     raise SystemExit(f"no recipe reads {path}")
+
+
+def sources_of(path: Path, project: Project, *, exact: bool) -> Iterator[tuple[str, File]]:
+    """The sources that name the file or, if not `exact`, one of its kind beside it."""
+    for name in SOURCES:
+        if (source := getattr(project, name)) and not source.path.endswith("none"):
+            with locate(source.path, path.parent) as files:
+                for file in files:
+                    if file.path == path or (not exact and file.path.with_stem(path.stem) == path):
+                        yield name, replace(file, path=path)
 
 
 def grid_points(path: Path) -> pd.DataFrame:

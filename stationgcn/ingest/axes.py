@@ -88,7 +88,7 @@ def _step_s(observations: pd.DataFrame, tables: Tables) -> int:
     if spacing is None:
         raise InputError(f"{tables.place('observations')}: all rows have one time; training needs a record")
     step_s = round(spacing.total_seconds())
-    regular = _commonest(seconds(observations["time"]) % step_s)[1][0] > 0.6
+    regular = _phases(observations, step_s)[1][0] > 0.6
     if 28 * _DAY_S <= step_s <= 31 * _DAY_S and not regular:
         raise InputError(
             f"{tables.place('observations')}: months differ in length; give daily or weekly values"
@@ -102,22 +102,19 @@ def _step_s(observations: pd.DataFrame, tables: Tables) -> int:
 
 def _offset_s(rows: pd.DataFrame, step_s: int) -> int:
     """Where in a step most rows lie; zero if they are spread. Summer time may put some an hour earlier."""
-    phases, shares = _commonest(seconds(rows["time"]) % step_s)
-    if step_s >= 6 * _HOUR_S and shares[:2].sum() > 0.9:
+    phases, shares = _phases(rows, step_s)
+    if step_s >= 6 * _HOUR_S and shares[:2].sum() > 0.9 and shares[0] < 0.97:
         for early, late in zip(phases[:2], phases[1::-1], strict=True):
             if (late - early) % step_s == _HOUR_S:
                 return int(late)
     return int(phases[0]) if shares[0] > 0.6 else 0
 
 
-def _commonest(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values and their shares, the commonest first."""
-    shares = (
-        pd.Series(values)
-        .value_counts(normalize=True)
-        .sort_index()
-        .sort_values(ascending=False, kind="stable")
-    )
+def _phases(rows: pd.DataFrame, step_s: int) -> tuple[np.ndarray, np.ndarray]:
+    """The seconds into a step at which rows lie, and their shares; the commonest first."""
+    times = rows["time"].value_counts(normalize=True, sort=False)
+    shares = times.groupby(seconds(times.index.to_series()) % step_s).sum().round(9)
+    shares = shares.sort_values(ascending=False, kind="stable")
     return shares.index.to_numpy(), shares.to_numpy()
 
 

@@ -160,11 +160,11 @@ def _observed(rows: _Rows, settings: Settings, layout: Layout) -> tuple[np.ndarr
         return np.zeros(0, int), np.empty((len(layout.variables), 0, rows.stations), np.float32)
     step_s, offset_s = round(layout.step.total_seconds()), round(layout.offset.total_seconds())
     time_s = seconds(rows.frame["time"])
-    index = -((offset_s - time_s) // step_s)
-    between = index * step_s + offset_s != time_s
-    first, steps = int(index.min()), int(np.ptp(index)) + 1
+    back, between = np.divmod(offset_s - time_s, step_s)  # rounds each time up to a whole step
+    first, steps, between = -int(back.max()), int(np.ptp(back)) + 1, between > 0
     _check_span(rows, time_s, steps, layout)
-    cell, size = (index - first) * rows.stations + rows.station, steps * rows.stations
+    cell, size = (-first - back) * rows.stations + rows.station, steps * rows.stations
+    del back
     observed = np.full((len(layout.variables), size), np.nan, np.float32)
     if resampled := between.any():
         rows.note(f"rows between steps of {format_duration(layout.step)}, counted toward the next", between)

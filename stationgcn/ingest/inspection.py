@@ -141,8 +141,10 @@ def _shift(data: xr.Dataset, observed: np.ndarray, target: str) -> list[str]:
     """Whether the forecasts' changes fit the observations' clearly better at another time."""
     if target not in data["predictor"].values or data.sizes["time"] < 3:
         return []
-    some = slice(None, None, data.sizes["station"] // 50 + 1)
-    forecast = data["forecast"].sel(predictor=target).values[-500:, :48, some]
+    forecast = data["forecast"].sel(predictor=target).values[-500:, :48]
+    both = np.flatnonzero(np.isfinite(forecast).any(axis=(0, 1)) & np.isfinite(observed).any(axis=0))
+    some = both[:: len(both) // 50 + 1] if len(both) else [0]
+    forecast = forecast[..., some]
     valid = data["issue_time"].values[-500:, None] + data["lead"].values[:48]
     times = data.indexes["time"]
     step = times[1] - times[0]
@@ -151,7 +153,7 @@ def _shift(data: xr.Dataset, observed: np.ndarray, target: str) -> list[str]:
     for steps in np.unique(np.linspace(-most, most, 57).round().astype(int)).tolist():
         at = times.get_indexer((valid + steps * step.to_timedelta64()).ravel()).reshape(valid.shape)
         error = pd.DataFrame((forecast - padded[at]).reshape(-1, forecast.shape[-1]))
-        if error.count().sum() >= 50:
+        if (error.count() > 2).any() and error.count().sum() >= 50:
             errors[steps] = error.std().median()
     if not errors:
         return ["observations and forecasts share almost no valid time; check `timezone`, `stamp` and `step`"]

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from stationgcn.errors import InputError
 from stationgcn.ingest.columns.cells import FORMULA
@@ -22,10 +23,15 @@ def check_output(path: str | Path) -> None:
         raise InputError(f"{path}: cannot write in the folder {path.parent}; create it, or choose another")
 
 
-def write_predictions(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write in the format of the extension. The file appears whole or not at all."""
+def write_predictions(frame: pd.DataFrame, path: str | Path, stations: pd.DataFrame | None = None) -> None:
+    """Write in the format of the extension. The file appears whole or not at all.
+
+    NetCDF takes its coordinates from the `stations` table.
+    """
     path = Path(path)
     check_output(path)
+    if stations is not None and path.suffix.lower() == ".nc":
+        frame = frame.merge(stations.filter(["station", *_PLACE_UNITS]), on="station", how="left")
     with TemporaryDirectory(prefix=".stationgcn-", dir=path.parent) as scratch:
         draft = Path(scratch, path.name)
         _WRITERS[path.suffix.lower()](frame, draft)
@@ -45,8 +51,6 @@ def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
 
 def _write_netcdf(frame: pd.DataFrame, path: Path) -> None:
     """A `timeSeries` as an indexed ragged array (CF appendix H.2.5): one sample for each row."""
-    import xarray as xr
-
     owner, ids = pd.factorize(frame["station"].astype(str), sort=True)
     cube = xr.Dataset(attrs={"Conventions": "CF-1.8", "featureType": "timeSeries", "source": "stationgcn"})
     cube.coords["station_id"] = "station", ids.to_numpy(object), {"cf_role": "timeseries_id"}

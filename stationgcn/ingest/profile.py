@@ -158,6 +158,8 @@ def _limits(
     repeats = (np.sum(inside & (value == before)) + 1) / (inside.sum() + 2)
     by_chance = math.ceil(math.log(_CHANCE_OF_FREEZE) / math.log(repeats))
     frozen_steps = max(by_chance, 8, SHORTEST_FREEZE // (settings.step or SHORTEST_FREEZE))
+    if settings.variable(name).kind == "direction":  # a vane rests through a calm night
+        frozen_steps = max(frozen_steps, longest_freeze(settings))
 
     recent, near = surroundings(series, time, station, neighbours)
     oddness = np.minimum(np.abs(value - recent), np.abs(value - median(near, 2)))

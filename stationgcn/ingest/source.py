@@ -1,6 +1,5 @@
 """Where one table comes from, and how to read it. `docs/data.md` describes each option."""
 
-import codecs
 import re
 from datetime import timedelta, timezone, tzinfo
 from typing import Annotated, Any, Literal
@@ -74,9 +73,10 @@ class Source(Section):
     @classmethod
     def _check_encoding(cls, encoding: str | None) -> str | None:
         try:
-            return encoding and codecs.lookup(encoding).name
+            "a".encode(encoding or "utf-8")
         except LookupError:
             raise ValueError(f"unknown encoding {encoding!r}; write it like utf-8 or cp1251") from None
+        return encoding
 
     @field_validator("timezone")
     @classmethod

@@ -119,6 +119,7 @@ def _try_reading(draft: _Draft, folder: Path, drafts: dict[str, _Draft]) -> None
                 )
         places = None if sites is None else sites.reindex(columns=["station", *COORDINATES])
         draft.rows = read_rows(reading, folder, sites=places)
+        draft.doubts += [note for note in reading.notes if "dimension" in note]
     except InputError as error:
         draft.doubts.append(str(error))
 
@@ -138,7 +139,7 @@ def _choices(drafts: dict[str, _Draft], folder: Path) -> list[str]:
     observed, forecasts = drafts["observations"].variables, drafts.get("forecasts")
     shared = [name for name in observed if forecasts and find(name, forecasts.variables)]
     candidates = shared or observed
-    likely = [name for name in candidates if re.search("temp|tmax|t2m|pm2", plain(name))]
+    likely = [name for name in candidates if re.search("temp|tmp|tmax|t2m|pm2", plain(name))]
     name = re.sub(r"[^\w.-]+", "-", folder.resolve().name).strip(".-")[:100] or "stations"
     lines = [_line("name", name, "the MLflow experiment and the registered model")]
     lines.append(_line("task", "correct" if forecasts else "forecast", "correct | forecast | fill"))

@@ -32,7 +32,7 @@ def test_no_id_is_a_formula_in_csv(tmp_path):
 
 @pytest.mark.parametrize("rows", [5, 0])
 def test_netcdf_is_a_cf_time_series(tmp_path, rows):
-    write_predictions(PREDICTIONS[:rows].assign(latitude=50.0), tmp_path / "out.nc")
+    write_predictions(PREDICTIONS[:rows], tmp_path / "out.nc", PREDICTIONS[["station"]].assign(latitude=50.0))
     with xr.open_dataset(tmp_path / "out.nc") as cube:
         assert cube.attrs["featureType"] == "timeSeries"
         assert cube["station_id"].attrs["cf_role"] == "timeseries_id"

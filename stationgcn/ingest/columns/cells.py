@@ -103,10 +103,10 @@ def is_among(values: np.ndarray, codes: list[float] | tuple[float, ...]) -> np.n
 
 def far_codes(values: np.ndarray) -> tuple[float, ...]:
     """The `LIKELY_CODES` that lie far outside these values, whether or not they occur."""
-    real = values[np.isfinite(values) & ~is_among(values, LIKELY_CODES)]
-    if not len(real):
+    some = values[:: len(values) // 1_000_000 * 2 + 1]
+    if not len(real := some[np.isfinite(some) & ~is_among(some, LIKELY_CODES)]):
         return ()
-    low, high = np.quantile(real[:: len(real) // 1_000_000 + 1], [0.0001, 0.9999])
+    low, high = np.quantile(real, [0.0001, 0.9999])
     return tuple(float(code) for code in LIKELY_CODES if not 2 * min(low, 0) <= code <= 3 * max(high, 0))
 
 

@@ -9,6 +9,7 @@ from stationgcn.ingest.columns.cells import coded, distinct, parse_ids, parse_nu
 from stationgcn.ingest.columns.names import (
     COORDINATES,
     KEYS,
+    USUAL,
     VALID_TIMES,
     absent,
     find,
@@ -33,7 +34,11 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         )
     roles = match_roles(headers, reading)
     for role, columns in roles.items():
-        if columns != [role] and role not in source.columns:
+        if (
+            columns != [role]
+            and role not in source.columns
+            and (role != "time" or reading.table != "stations")
+        ):
             reading.note(f"{' + '.join(columns)} was read as {role}")
     raw = _select(raw, reading)
     keys = _keys(raw, roles, reading)
@@ -48,9 +53,9 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if source.wide or "variable" in roles:
         raw, keys = _unstack(*_stack(raw, keys, roles, others, reading), reading)
         others = [header for header in raw if header not in used]
-    chosen = {role: roles[role][0] for role in COORDINATES if role in roles} | _variables(
-        others, roles, reading
-    )
+    chosen = {
+        role: roles[role][0] for role in COORDINATES if role in roles and roles[role][0] in raw
+    } | _variables(others, roles, reading)
     needed = {*COORDINATES, *reading.wanted, *source.columns}
     numbers = {
         name: parse_numbers(raw[header], reading, name=name, needed=name in needed)
@@ -218,7 +223,7 @@ def _variables(headers: list[str], roles: dict[str, list[str]], reading: Reading
         if header and name not in roles and (name in source.columns or header not in chosen.values()):
             chosen[name] = header
     spoken_for = [*chosen, *source.columns, *KEYS["forecasts"], *COORDINATES, *chosen.values()]
-    unwanted = {plain(name) for name in (*source.where, *reading.withheld)}
+    unwanted = {plain(name) for name in (*source.where, *reading.withheld, *USUAL["station"].split())}
     for header in headers:
         kept = source.keep is None or any(fits(header, pattern) for pattern in source.keep)
         if kept and not (header in spoken_for or plain(header) in unwanted or _ROW_NUMBERS.fullmatch(header)):

@@ -73,7 +73,7 @@ def usual_spacing(rows: pd.DataFrame) -> pd.Timedelta | None:
 
 def _joined(rows: list[tuple[str, ...]], reading: Reading) -> list[str]:
     """One text from a date and a clock, or from year, month, day, hour and minute."""
-    if len(rows[0]) == 1 or reading.source.time_format:
+    if not rows or len(rows[0]) == 1 or reading.source.time_format:
         return [" ".join(row) if all(row) else "" for row in rows]
     size = 3 if len(rows[0]) > 2 and any(re.fullmatch(r"\d{4}", row[0]) for row in rows) else 1
     clocks = [":".join(part.zfill(2) for part in row[size:]) for row in rows]

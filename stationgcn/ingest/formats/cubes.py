@@ -113,7 +113,9 @@ def _to_table(cube: xr.Dataset, reading: Reading) -> pd.DataFrame:
                 raise reading.error(
                     f"{name} has the further dimension {axis}; {mend}, or name it in `columns`"
                 )
-            reading.note(f"{name} was left out for its further dimension {listed(sorted(map(str, extra)))}")
+            reading.note(
+                f"{name} was left out; choose along its dimension {min(map(str, extra))} with `where`"
+            )
         elif variable.dims and per_station <= set(variable.dims):
             chosen.append(name)
     if reading.table == "stations":

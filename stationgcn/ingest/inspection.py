@@ -153,12 +153,12 @@ def _shift(data: xr.Dataset, observed: np.ndarray, target: str) -> list[str]:
     for steps in np.unique(np.linspace(-most, most, 57).round().astype(int)).tolist():
         at = times.get_indexer((valid + steps * step.to_timedelta64()).ravel()).reshape(valid.shape)
         error = pd.DataFrame((forecast - padded[at]).reshape(-1, forecast.shape[-1]))
+        if steps == 0 and not error.count().any():
+            return ["observations and forecasts share no valid time; check `timezone`, `stamp` and `step`"]
         if (error.count() > 2).any() and error.count().sum() >= 50:
             errors[steps] = error.std().median()
-    if not errors:
-        return ["observations and forecasts share almost no valid time; check `timezone`, `stamp` and `step`"]
-    best = min(errors, key=lambda steps: (errors[steps], abs(steps)))
-    if best == 0 or errors[best] >= 0.85 * errors.get(0, np.inf):
+    best = min(errors, key=lambda steps: (errors[steps], abs(steps)), default=0)
+    if best == 0 or errors[best] >= 0.85 * errors.get(0, 0):
         return []
     shift = f"{format_duration(abs(best) * step)} {'later' if best > 0 else 'earlier'}"
     return [f"forecasts fit the observations stamped {shift} best; check `timezone`, `stamp` and `lead`"]

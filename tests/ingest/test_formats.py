@@ -43,6 +43,8 @@ def test_excel_with_a_title_and_several_sheets(read):
         pd.DataFrame([["Daily values"]]).to_excel(book, sheet_name="Observations", header=False, index=False)
         TABLE.to_excel(book, sheet_name="Observations", startrow=2, index=False)
     assert_is_the_table(read(path="book.xlsx", sheet="Observations"))
+    with pytest.raises(InputError, match="`sheet: Notes` of Notes, Observations"):
+        read(path="book.xlsx")
     with pytest.raises(InputError, match=r"book.xlsx.*'2023' not found"):
         read(path="book.xlsx", sheet=2023)
 

@@ -20,7 +20,7 @@ from charset_normalizer import from_bytes
 
 from stationgcn.ingest.columns.cells import MISSING_WORDS, as_text
 from stationgcn.ingest.columns.names import COORDINATES, familiar, match_roles, plain
-from stationgcn.ingest.reading import Reading
+from stationgcn.ingest.reading import Reading, listed
 
 TOP_LINES = 500  # where the header is looked for
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits holds
@@ -111,6 +111,9 @@ def read_excel(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:
         sheet = reading.source.sheet or book.sheet_names[0]
         if len(book.sheet_names) > 1:
             reading.note(f"of {len(book.sheet_names)} sheets, {sheet!r} was read")
+            reading = replace(
+                reading, place=f"{reading.place} (`sheet: {sheet}` of {listed(book.sheet_names)})"
+            )
         cells = book.parse(sheet, header=None, dtype=object, keep_default_na=False, na_values=[""])
     if cells.empty:
         return pd.DataFrame(), reading

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from stationgcn.network.ensemble import Outputs
-from stationgcn.network.trainer import Fitted, floor_of, objective_of
+from stationgcn.network.losses import Objective
+from stationgcn.network.trainer import Fitted
 from stationgcn.settings import Settings
 from stationgcn.tasks.basis import Basis
 from stationgcn.tasks.examples import Examples
@@ -76,7 +77,7 @@ class Calibration:
 def calibrate(examples: Examples, fitted: Fitted, basis: Basis) -> Calibration:
     """Shrink each stage as far as held-out errors ask, then take those errors' quantiles."""
     cases = np.isfinite(examples.residual) & examples.held_out[..., None]
-    objective, rng = objective_of(basis), np.random.default_rng(0)
+    objective, rng = Objective.of(basis), np.random.default_rng(0)
     weights, errors = np.zeros((len(Standing), 2)), np.zeros((len(Standing), len(LEVELS)))
     for standing in Standing:
         own = cases & (examples.standing == standing)[..., None]
@@ -90,7 +91,8 @@ def calibrate(examples: Examples, fitted: Fitted, basis: Basis) -> Calibration:
             torch.from_numpy(values.ravel()[chosen])
             for values in (held.linear, held.network, held.log_spread, examples.residual)
         )
-        floor, spread = floor_of(basis, examples.guess.ravel()[chosen]), log_spread.exp()
+        guess, spread = torch.from_numpy(examples.guess.ravel()[chosen]), log_spread.exp()
+        floor = None if objective.floor is None else objective.floor - guess
         _, first, second = min(
             (
                 float(objective.of_value(first * linear + second * network, spread, target, floor).mean()),

@@ -57,7 +57,7 @@ class TrainingSettings(Section):
     batch_size: PositiveInt | None = None  # samples (times) per step
     learning_rate: PositiveFloat | None = None
     subgraph_size: PositiveInt | None = None  # stations per step
-    weight_decay: NonNegativeFloat = 0.1
+    weight_decay: NonNegativeFloat = 0.5
     input_noise: NonNegativeFloat | None = None  # in standard deviations of each input
     threads: PositiveInt = 1  # steps are small: more threads add CPU time and little speed
 

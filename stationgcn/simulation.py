@@ -58,7 +58,7 @@ def simulate(
     east_km = (sites["longitude"] * np.cos(np.radians(sites["latitude"].mean()))).to_numpy() * KM_PER_DEGREE
     sky = _Sky(east_km, sites["latitude"].to_numpy() * KM_PER_DEGREE, np.arange(len(time)), rng)
     cloud, wet, wind = 1 / (1 + np.exp(-2 * sky.field())), sky.field(), np.abs(5 + 2.5 * sky.field())
-    season = -8 * np.cos(2 * np.pi * time.dayofyear.to_numpy() / 365)[:, None]
+    season = -8 * np.cos(2 * np.pi * time.day_of_year.to_numpy() / 365)[:, None]
     day = -3 * np.cos(2 * np.pi * (time.hour.to_numpy() - 3) / 24)[:, None]
     seen_by_model = {
         "temperature": 12 + season + day + 3 * sky.field(),

@@ -18,3 +18,9 @@ def select_device(name: str) -> torch.device:
     if (device.index or 0) >= present:
         raise InputError(f"training.device: this machine's PyTorch finds no {name}; use `auto` or `cpu`")
     return device
+
+
+def training_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 on processors that multiply in it, where it halves a step. Weights and predictions stay float32."""
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else torch.float32

@@ -18,6 +18,7 @@ from stationgcn.tasks.windows import Standing
 
 LARGEST_REGION = 4096  # stations in one pass of prediction
 PASS_ROWS = 4096  # stations × samples in one pass, if the region allows: it stays in the cache
+SPREAD_LIMIT = 4.0  # on what the network adds to the log spread
 LIMIT = 5.0  # standard deviations at which the network's inputs are cut off
 
 _POOLS = ThreadpoolController()
@@ -123,7 +124,7 @@ class Ensemble(nn.Module):
                 parts = (
                     shift,
                     self.unit * learned[..., :outputs],
-                    spread + learned[..., outputs:].clamp(-4, 4),
+                    spread + learned[..., outputs:].clamp(-SPREAD_LIMIT, SPREAD_LIMIT),
                 )
                 core = torch.stack(parts)[:, :, : patch.core].transpose(2, 3)
                 result[:, :, start : start + size, patch.nodes[: patch.core]] = core

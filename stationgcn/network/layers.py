@@ -45,7 +45,26 @@ class _Propagate(torch.autograd.Function):
 def _product(matrix: tuple[Tensor, Tensor, Tensor], values: Tensor) -> Tensor:
     indices, offsets, weights = matrix
     values = values.detach().contiguous()
-    return functional.embedding_bag(indices, values, offsets, mode="sum", per_sample_weights=weights)
+    return functional.embedding_bag(
+        indices, values, offsets, mode="sum", per_sample_weights=weights.to(values)
+    )
+
+
+class _Tanh(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, values: Tensor) -> Tensor:
+        result = values.to(torch.float32, copy=True).mul_(2).sigmoid_().mul_(2).sub_(1).to(values.dtype)
+        context.save_for_backward(result)
+        return result
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> Tensor:
+        return torch.ops.aten.tanh_backward(gradients[0], context.saved_tensors[0])
+
+
+def tanh(values: Tensor) -> Tensor:
+    """`2 sigmoid(2x) - 1`, which is several times faster than `torch.tanh` on AMD processors."""
+    return _Tanh.apply(values) if values.is_cpu else values.tanh()
 
 
 class Dense(nn.Module):
@@ -59,7 +78,10 @@ class Dense(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         flat = values.reshape(len(values), -1, values.shape[-1])
-        mapped = torch.bmm(flat, self.weight) if self.bias is None else self.bias.baddbmm(flat, self.weight)
+        weight = self.weight.to(flat.dtype)
+        mapped = (
+            torch.bmm(flat, weight) if self.bias is None else self.bias.to(flat.dtype).baddbmm(flat, weight)
+        )
         return mapped.view(*values.shape[:-1], -1)
 
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from stationgcn.network.ensemble import Ensemble
-from stationgcn.network.ridge import Ridge
+from stationgcn.network.ridge import fit_ridges
 from stationgcn.tasks.examples import Examples
 from stationgcn.tasks.windows import Standing
 
@@ -31,19 +31,18 @@ def fit_standardisation(ensemble: Ensemble, examples: Examples) -> Tensor:
     return shared
 
 
-def fit_linear(ensemble: Ensemble, examples: Examples, grain: float) -> Tensor:
-    """Fit the shifts, then the sizes of the errors they leave. Returns [member, sample, station, both].
+def fit_linear(ensemble: Ensemble, examples: Examples, grain: float) -> tuple[Tensor, float]:
+    """Regress the first guess's errors, and the logarithms of their sizes, on the inputs.
 
-    Sizes are regressed on the first guess's errors, so that no member's fit depends on another's.
+    Returns [member, sample, station, (shifts, then log spreads)], and the shifts' discount on shared errors.
     """
     outputs, members = ensemble.shape.outputs, ensemble.members
     unseen = examples.standing == Standing.UNSEEN
     typical = np.abs(examples.residual[np.isfinite(examples.residual)]).mean() + 0.01 * grain
     sizes = np.log(np.abs(examples.residual) / typical + 0.3)
-    for kind in (False, True):
-        ridge = Ridge(examples, members, unseen=kind)
-        weights = np.concatenate([ridge.fit(examples.residual), ridge.fit(sizes)], axis=-1)
-        ensemble.linear[int(kind)] = torch.from_numpy(weights)
+    fits = [fit_ridges(examples, [examples.residual, sizes], members, unseen=kind) for kind in (False, True)]
+    for stage, both in zip(ensemble.linear, fits, strict=True):
+        stage[:] = torch.from_numpy(np.concatenate([fit.weights for fit in both], axis=-1))
 
     inputs, seen = torch.from_numpy(examples.inputs), torch.from_numpy(~unseen)[..., None].float()
     fitted = torch.empty(members, *unseen.shape, 2 * outputs)
@@ -65,4 +64,4 @@ def fit_linear(ensemble: Ensemble, examples: Examples, grain: float) -> Tensor:
         constant = (level / (2 * np.log(2))).log()  # a logistic distribution's mean absolute value is 2 ln 2
         ensemble.linear[:, member, -1, outputs:] += constant
         fitted[member, ..., outputs:] += constant
-    return fitted
+    return fitted, fits[0][0].discount

@@ -2,18 +2,26 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from stationgcn.settings import Loss
+from stationgcn.tasks.basis import Basis, settled
 
 
 @dataclass(frozen=True)
 class Objective:
     loss: Loss
     circular: bool
-    censored: bool
+    floor: float | None  # the lower bound, where values pile up at it
+
+    @classmethod
+    def of(cls, basis: Basis) -> "Objective":
+        scale = basis.scale
+        floor = float(scale.forward(np.array(scale.low, np.float32))) if scale.censored else None
+        return cls(settled(basis.settings.model.loss), scale.shape == "circular", floor)
 
     @property
     def power(self) -> int:
@@ -24,7 +32,7 @@ class Objective:
         return (target - centre + 180) % 360 - 180 if self.circular else target - centre
 
     def of_value(self, centre: Tensor, spread: Tensor, target: Tensor, floor: Tensor | None) -> Tensor:
-        """The chosen loss. `floor` is the lowest possible target, where values pile up at one."""
+        """The chosen loss. `floor` is the bound less the first guess, as the target is."""
         if self.loss == "crps":
             return self.crps(centre, spread, target, floor)
         miss = self.miss(centre, target)

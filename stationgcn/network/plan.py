@@ -10,9 +10,9 @@ from stationgcn.tasks.examples import Examples
 WHOLE_GRAPH = 1024  # stations up to which a step sees them all
 SUBGRAPH = 512
 STEP_ROWS = 1024
-EPOCHS = 10
-LEAST_STEPS, MOST_STEPS = 200, 2000
 LEARNING_RATE = 0.005
+NOISE = 100
+LEAST = 200
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,14 @@ def plan_training(examples: Examples, settings: TrainingSettings, *, members: in
     trained = max(round(distinct * (1 - 1 / members)), 1)
     batch = min(settings.batch_size or int(np.clip(STEP_ROWS * regions // stations, 2, 128)), trained)
     per_epoch = max(trained * regions / batch, 1)
-    if settings.epochs:
-        steps = int(np.ceil(settings.epochs * per_epoch))
-    else:
-        steps = int(np.clip(EPOCHS * per_epoch * len(examples.samples) / distinct, LEAST_STEPS, MOST_STEPS))
-    days = len(np.unique(examples.samples.time[:, 0].astype("datetime64[D]")))
-    noise = min(10 / days**0.5, 1.0) if settings.input_noise is None else settings.input_noise
+    steps = int(np.ceil(settings.epochs * per_epoch if settings.epochs else _usual_steps(examples)))
     checks = min(steps, int(np.clip(settings.epochs or 0, 12, 100)))
-    return Plan(size, batch, settings.learning_rate or LEARNING_RATE, noise, steps, per_epoch, checks)
+    days = len(np.unique(examples.samples.time[:, 0].astype("datetime64[D]")))
+    noise = min(NOISE / days, 1.2) if settings.input_noise is None else settings.input_noise
+    rate = settings.learning_rate or round(LEARNING_RATE * float(np.clip(days / 300, 0.4, 1)), 4)
+    return Plan(size, batch, rate, noise, steps, per_epoch, checks)
+
+
+def _usual_steps(examples: Examples) -> float:
+    """From 200 for a few thousand rows to 4,000 for two million."""
+    return max(0.65 * examples.standing.size**0.6, LEAST)

@@ -1,99 +1,104 @@
-"""The linear stage: ridge regressions in closed form, which the network then improves on."""
+"""Ridge regressions for rows that come in clusters, with their settings chosen on held-out errors."""
 
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from scipy import sparse
 
 from stationgcn.tasks.examples import Examples
 from stationgcn.tasks.windows import Standing
 
-PENALTIES = (1e-4, 1e-3, 1e-2, 0.1, 1, 10)
-SHARED_PENALTIES = (0, 0.03, 0.3, 3)
-CHUNK_ROWS = 20_000
+DISCOUNTS = (0, 0.7, 0.9, 0.97)
+PENALTIES = (1e-4, 1e-3, 3e-3, 1e-2, 0.03, 0.1, 0.3, 1, 10)
+SHARED_PENALTIES = (0, 0.003, 0.03, 0.1, 0.3, 3)
+CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class _Cells:
-    """Rows that have a target, in cells that each member either trains on, holds out or ignores."""
-
-    rows: list[np.ndarray]
-    trained: np.ndarray  # [member, cell]
-    held_out: np.ndarray  # [member, cell]
+class RidgeFit:
+    weights: np.ndarray  # [member, inputs and a constant, output]
+    discount: float
 
 
-class Ridge:
-    """Regressions on the examples' inputs for one kind of row, each member on its own training rows.
+@dataclass(frozen=True)
+class _Moments:
+    """[member, inputs and a constant, inputs, a constant and outputs]: sums of products."""
 
-    Stations at one time share most of their error, so the inputs' shared part gets a penalty of its own.
-    Both penalties are chosen on held-out errors.
+    trained: np.ndarray
+    shared: np.ndarray  # the part of `trained` that lies in the clusters' means
+    held_out: np.ndarray
+
+
+def fit_ridges(
+    examples: Examples, targets: list[np.ndarray], members: int, *, unseen: bool
+) -> list[RidgeFit]:
+    """Regress each of `targets` [sample, station, output] on the inputs, each member on its own rows.
+
+    Stations at one time share most of their error, so they tell less than their number suggests; for
+    new sites the same holds of one station's times. So the clusters' means are discounted (generalised
+    least squares with a random intercept), and the inputs' shared part has a penalty of its own.
     """
+    moments, size = _moments(examples, targets, members, unseen), examples.inputs.shape[-1] + 1
+    columns = np.split(np.arange(size, moments.trained.shape[-1]), len(targets))
+    return [_search(moments, outputs) for outputs in columns]
 
-    def __init__(self, examples: Examples, members: int, *, unseen: bool):
-        self._inputs = examples.inputs.reshape(-1, examples.inputs.shape[-1])
-        chosen = np.isfinite(examples.residual).any(axis=-1) & (
-            (examples.standing == Standing.UNSEEN) == unseen
-        )
-        self._cells = _cells(examples, chosen, members, unseen)
-        self._gram = self._products(None)
-        weights = chosen.astype(np.float32)
-        counts = weights.sum(axis=1)
-        means = (weights[:, None] @ examples.inputs)[:, 0] / counts.clip(1)[:, None]
-        self._shared = np.stack(
-            [_variance(means, counts * (examples.time_fold != member)) for member in range(members)]
-        )
 
-    def fit(self, targets: np.ndarray) -> np.ndarray:
-        """[sample, station, output] with NaN → [member, inputs and a constant, output]."""
-        cross = self._products(targets.reshape(len(self._inputs), -1))
-        gram, moment, held_gram, held_moment = (
-            np.tensordot(cells, sums, 1)
-            for cells in (self._cells.trained, self._cells.held_out)
-            for sums in (self._gram, cross)
-        )
-        count = gram[:, -1, -1:].clip(1)
-        variance = (np.diagonal(gram, axis1=1, axis2=2) / count - (gram[:, -1] / count) ** 2)[:, :-1]
-        variance = variance.clip(1e-6 * np.diagonal(gram, axis1=1, axis2=2)[:, :-1] / count) + 1e-9
-        best, least = np.zeros(moment.shape), 0.0
-        for penalty, shared_penalty in product(PENALTIES, SHARED_PENALTIES):
-            diagonal = np.column_stack(
-                [count * (penalty * variance + shared_penalty * self._shared), count * 0 + 1e-3]
+def _moments(examples: Examples, targets: list[np.ndarray], members: int, unseen: bool) -> _Moments:
+    chosen = np.isfinite(examples.residual).any(axis=-1) & ((examples.standing == Standing.UNSEEN) == unseen)
+    size = examples.inputs.shape[-1] + 1
+    sums = np.zeros((3, members, size, size + sum(target.shape[-1] for target in targets)))
+    member = np.arange(members)
+    for time_fold, station_fold in product(member, member if unseen else [-1]):
+        cell = chosen & (examples.time_fold == time_fold)[:, None]
+        sample, station = np.nonzero(cell & (examples.station_fold == station_fold) if unseen else cell)
+        _, cluster, counts = np.unique(station if unseen else sample, return_inverse=True, return_counts=True)
+        products, totals = np.zeros(sums.shape[2:]), np.zeros((len(counts), sums.shape[-1]))
+        for start in range(0, len(sample), CHUNK_ROWS):
+            chunk = slice(start, start + CHUNK_ROWS)
+            at, ones = (sample[chunk], station[chunk]), np.ones(len(sample[chunk]))
+            rows = np.column_stack(
+                [examples.inputs[at], ones, *(np.nan_to_num(target[at]) for target in targets)]
             )
-            weights = np.linalg.solve(gram + diagonal[:, None] * np.eye(gram.shape[1]), moment)
-            error = np.sum(weights * (held_gram @ weights - 2 * held_moment))
-            if error < least:
-                best, least = weights, error
-        return best.astype(np.float32)
-
-    def _products(self, targets: np.ndarray | None) -> np.ndarray:
-        """[cell, inputs and a constant, ...]: their products with the targets, or with themselves."""
-        size = self._inputs.shape[1] + 1
-        sums = np.zeros((len(self._cells.rows), size, size if targets is None else targets.shape[1]))
-        for total, rows in zip(sums, self._cells.rows, strict=True):
-            for chunk in np.array_split(rows, len(rows) // CHUNK_ROWS + 1):
-                inputs = np.ones((len(chunk), size))
-                inputs[:, :-1] = self._inputs[chunk]
-                total += inputs.T @ (inputs if targets is None else np.nan_to_num(targets[chunk]))
-        return sums
+            products += rows[:, :size].T @ rows
+            totals += (
+                sparse.csr_array((ones, (cluster[chunk], np.arange(len(ones)))), (len(counts), len(ones)))
+                @ rows
+            )
+        trained = (member != time_fold) & (member != station_fold)
+        sums[0, trained] += products
+        sums[1, trained] += totals[:, :size].T @ (totals / counts[:, None])
+        sums[2, time_fold] += products * (not unseen or station_fold == time_fold)
+    return _Moments(*sums)
 
 
-def _cells(examples: Examples, chosen: np.ndarray, members: int, unseen: bool) -> _Cells:
-    folds = list(product(range(members), range(members) if unseen else [-1]))
-    rows = [
-        np.flatnonzero(
-            chosen
-            & (examples.time_fold == time)[:, None]
-            & ((examples.station_fold == station) | (not unseen))
-        )
-        for time, station in folds
-    ]
-    time, station = np.array(folds).T
-    member = np.arange(members)[:, None]
-    return _Cells(
-        rows, (time != member) & (station != member), (time == member) & ((station == member) | (not unseen))
-    )
+def _search(moments: _Moments, outputs: np.ndarray) -> RidgeFit:
+    """Walk the grid of settings downhill in held-out error. If nothing beats zero weights, return those."""
+    size = moments.trained.shape[1]
+    count = moments.trained[:, -1, size - 1, None].clip(1)
+    squares, shared = (np.diagonal(part, axis1=1, axis2=2) for part in (moments.trained, moments.shared))
+    centred = moments.trained[:, -1, :size] ** 2 / count
+    scatter, shared = np.maximum(squares - centred, 1e-6 * squares) + 1e-9 * count, (shared - centred).clip(0)
+    grid = DISCOUNTS, PENALTIES, SHARED_PENALTIES
+    fits: dict[tuple[int, ...], tuple[float, np.ndarray]] = {}
+
+    def error(place: tuple[int, ...]) -> float:
+        if place not in fits:
+            discount, penalty, shared_penalty = (values[at] for values, at in zip(grid, place, strict=True))
+            sums = moments.trained - discount * moments.shared
+            diagonal = penalty * scatter + shared_penalty * shared
+            weights = np.linalg.solve(sums[..., :size] + diagonal[:, None] * np.eye(size), sums[..., outputs])
+            held = moments.held_out
+            fits[place] = np.sum(weights * (held[..., :size] @ weights - 2 * held[..., outputs])), weights
+        return fits[place][0]
+
+    place, best = (), (1, 3, 2)
+    while place != best:
+        place = best
+        moves = [tuple(np.clip(place + step, 0, [len(values) - 1 for values in grid])) for step in _STEPS]
+        best = min([place, *moves], key=error)
+    least, weights = fits[best]
+    return RidgeFit((weights * (least < 0)).astype(np.float32), DISCOUNTS[best[0]])
 
 
-def _variance(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    weights = weights / max(weights.sum(), 1)
-    return weights @ (values - weights @ values) ** 2
+_STEPS = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int), [[1, -1, -1], [1, 0, -1], [-1, 1, 1]]])

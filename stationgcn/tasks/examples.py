@@ -18,7 +18,7 @@ from stationgcn.tasks.windows import Samples, Standing
 MOST_NUMBERS = 200_000_000  # held at once, 0.8 GB; a longer record is sampled evenly
 PARTS = 32  # each hides other stations
 LEAST_ROWS = 60_000  # short records are cut several times, hidden differently each time
-FILL_ROWS = 1_000_000
+FILL_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)

@@ -1,55 +1,50 @@
 """`task: fill`. A sample is one time; the first guess is kriging, with interpolation in time."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from stationgcn.tasks.analysis import NEVER, Analysis, Gaps, analyse
 from stationgcn.tasks.basis import DAY, Basis
-from stationgcn.tasks.kriging import kriging_weights
-from stationgcn.tasks.neighbours import first_known, mean_over, ratio, spread_over
-from stationgcn.tasks.series import moving_mean, shifted, steps_since
+from stationgcn.tasks.neighbours import first_known
+from stationgcn.tasks.series import moving_mean
 from stationgcn.tasks.task import Task, between, standing_of
-from stationgcn.tasks.windows import Samples, Windows
+from stationgcn.tasks.windows import Samples, Standing, Windows
 
-ROUNDS = 6  # in which filled neighbours improve each other
-SLOW = 5  # cycles either side that make a station's usual offset
+SLOW = 5  # cycles either side that make a station's usual departure from its neighbours
 CARRIED_STEPS = 10_000
 
 
-class _Gaps:
-    """Where a [time, station] series is known, and how far the known values lie from each place."""
+class _Places:
+    """Some times of the record, and the gap that each station is in. Methods read [time, station] series."""
 
-    def __init__(self, known: np.ndarray):
-        self.known = known
-        self.before, self.after = steps_since(known), steps_since(known[::-1])[::-1]
-        for steps in (self.before, self.after):
-            steps[steps > len(known)] = 10**6
-        self._time, self._station = np.nonzero(~known)
-        self._back, self._ahead = self.before[~known], self.after[~known]
+    def __init__(self, gaps: Gaps, now: np.ndarray, window: int):
+        self.now, self.known = now, gaps.known[now]
+        self.reach = np.stack([gaps.before[now], gaps.after[now]])
+        self.standing = standing_of(self.reach.min(axis=0) <= window, self.reach.min(axis=0) < NEVER)
+        self.share = (self.reach[0] / self.reach.sum(axis=0).clip(1)).astype(np.float32)
+        self.nearness = np.exp2(-self.reach.clip(max=200).astype(np.float32) / 4)
+        self._last, self._stations = len(gaps.known) - 1, gaps.known.shape[1]
+        self._cells: dict[int, np.ndarray] = {}
 
-    def bridge(self, values: np.ndarray, memory: float) -> np.ndarray:
-        """Interpolate a zero-mean series whose autocorrelation fades by 1/e in `memory` steps."""
-        back, ahead = (np.exp(-(steps / memory).clip(max=30)) for steps in (self._back, self._ahead))
-        left = values[(self._time - self._back).clip(0), self._station]
-        right = values[(self._time + self._ahead).clip(max=len(values) - 1), self._station]
-        total = back * (1 - ahead**2) * first_known(left, 0) + ahead * (1 - back**2) * first_known(right, 0)
-        result = values.copy()
-        result[self._time, self._station] = total / (1 - (back * ahead) ** 2)
-        return result
+    def at(self, values: np.ndarray, *steps: int) -> np.ndarray:
+        return values[(self.now + np.array(steps)[:, None]).clip(0, self._last)]
 
+    def ends(self, values: np.ndarray, further: int = 0) -> np.ndarray:
+        """[2, sample, station]: before and after the gap, or `further` steps out."""
+        if further not in self._cells:
+            times = self.now[:, None] + (self.reach + further) * np.array([-1, 1])[:, None, None]
+            self._cells[further] = times.clip(0, self._last) * self._stations + np.arange(self._stations)
+        return values.take(self._cells[further])
 
-@dataclass(frozen=True)
-class _Analysis:
-    """The whole record, completed. All are [time, station], lifted."""
+    def line(self, values: np.ndarray) -> np.ndarray:
+        left, right = self.ends(values)
+        left, right = first_known(left, right), first_known(right, left)
+        return left + self.share * (right - left)
 
-    values: np.ndarray
-    gaps: _Gaps
-    complete: np.ndarray
-    kriged: np.ndarray  # from the completed neighbours, without the station itself
-    usual: np.ndarray  # the station's slowly changing offset from that
-    in_time: np.ndarray  # from the station's own record alone
-    support: np.ndarray  # the share of the kriging weight that lies on measured values
+    def bend(self, values: np.ndarray) -> np.ndarray:
+        """How far a series strays, within the station's gap, from the line between the gap's ends."""
+        return (values[self.now] - self.line(values)) * (self.standing == Standing.REPORTING)
 
 
 class Fill(Task):
@@ -64,139 +59,109 @@ class Fill(Task):
         times = self.times[between(self.times, start, end)]
         return Samples(times, times[:, None])
 
-    @cached_property
-    def _analysis(self) -> _Analysis:
-        values = self.scale.lift(self.scale.forward(self.observed(self.target, self.times)))
-        gaps, reach = _Gaps(np.isfinite(values)), self.basis.steps(SLOW * self.basis.cycle)
-        weights = kriging_weights(values, self.neighbours.graph)
-        in_time, level = _interpolate(values, gaps, reach)
-        support = spread_over(weights, gaps.known.astype(np.float32))
-
-        mean = ratio(np.nansum(values, axis=0), gaps.known.sum(axis=0, dtype=np.float32))
-        measured = first_known(mean_over(weights, values - mean), self.neighbours.close(values - mean))
-        blend = np.exp(-np.minimum(gaps.before, gaps.after).clip(max=1000) / np.float32(6))
-        complete = first_known(values, blend * in_time + (1 - blend) * (measured + mean), in_time)
-        usual = level
-        for _ in range(ROUNDS):
-            kriged = spread_over(weights, complete)
-            offset, usual = _interpolate(values - kriged, gaps, reach)
-            complete = kriged + offset
-        return _Analysis(values, gaps, complete, kriged, usual, in_time, support)
-
     def cut(self, samples: Samples) -> Windows:
         scale, near, field = self.scale, self.neighbours, self._analysis
-        now = np.searchsorted(self.times, samples.issue_time)
-        back, ahead, known = field.gaps.before[now], field.gaps.after[now], field.gaps.known[now]
         window = self.basis.steps(self.basis.settings.window)
-        standing = standing_of(np.minimum(back, ahead) <= window, np.minimum(back, ahead) < len(self.times))
-        here = field.complete[now]
+        gap = _Places(field.gaps, np.searchsorted(self.times, samples.issue_time), window)
+        here, measured = field.complete[gap.now], field.values[gap.now]
         guess = scale.lower(here)
-        share = (back / (back + ahead).clip(1)).astype(np.float32)
 
-        def at(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-            return values[(now + steps[:, None]).clip(0, len(values) - 1)]
+        def from_guess(*values: np.ndarray) -> np.ndarray:
+            return scale.wrap(scale.lower(np.stack(values)) - guess)
 
-        def from_guess(values: np.ndarray) -> np.ndarray:
-            return scale.wrap(scale.lower(values) - guess)
-
-        def ends(values: np.ndarray, further: int = 0) -> np.ndarray:
-            return np.stack([shifted(values, -back - further, now), shifted(values, ahead + further, now)])
-
-        def line(values: np.ndarray) -> np.ndarray:
-            left, right = ends(values)
-            left, right = first_known(left, right), first_known(right, left)
-            return left + share * (right - left)
-
-        def bend(values: np.ndarray) -> np.ndarray:
-            """How far a series strays, within the station's gap, from the line between the gap's ends."""
-            return (values[now] - line(values)) * (standing == 0)
-
-        offset = self._offset
         lags = np.unique(np.geomspace(1, max(window // 2, 1), 6).round().astype(int))
-        nearness = np.exp2(-np.stack([back, ahead]).clip(max=200) / np.float32(4))
-        edge = ends(offset)
+        inverse_distance = near.close(measured)
         features = {
-            "own window": from_guess(at(field.complete, np.concatenate([-lags[::-1], lags]))),
-            "offset from neighbours": np.concatenate(
-                [[offset[now], field.usual[now]], at(offset, np.array([-1, 1]))]
-            ),
-            "offsets at the gap's ends": np.concatenate(
-                [
-                    edge,
-                    edge * nearness,
-                    (ends(offset, 1) - edge) * nearness,
-                    (ends(offset, 3) - edge) * nearness,
-                ]
-            ),
-            "trends at the gap's ends": np.concatenate(
-                [(ends(field.complete) - ends(field.complete, k)) * nearness for k in (1, 3)]
-            ),
-            "interpolation in time": from_guess(np.stack([line(field.values), field.in_time[now]])),
-            "length of the gap": np.concatenate(
-                [np.log1p(np.stack([back, ahead]).clip(max=20 * window)), nearness, [known]]
-            ),
-            "neighbours reporting": np.concatenate(
-                [at(field.support, np.array([-2, 0, 2])), [near.wide(known.astype(np.float32))]]
-            ),
+            "own window": from_guess(*gap.at(field.complete, *-lags[::-1], *lags)),
+            "interpolation in time": from_guess(gap.line(field.values), field.in_time[gap.now]),
             "neighbours' values": from_guess(
-                np.stack(
-                    [
-                        near.close(here),
-                        near.wide(here),
-                        near.close(field.values[now]),
-                        near.wide(field.values[now]),
-                        *near.sectors(here),
-                    ]
-                )
+                inverse_distance, near.wide(measured), *(values[gap.now] for values in self._around)
             ),
-            "neighbours' course": np.stack([bend(field.kriged), *(bend(values) for values in self._around)]),
             "level": np.stack([here, first_known(near.whole(here), here)]),
-            "size of recent errors": np.log(self._sizes(now, here) + scale.grain),
-            **{name: np.stack([values[now], bend(values)]) for name, values in self._companions.items()},
-            **self.setting(samples.issue_time, standing),
+            **self._own_record(gap, window),
+            **self._neighbourhood(gap),
+            **{
+                name: np.stack([values[gap.now], gap.bend(values)])
+                for name, values in self._companions.items()
+            },
+            **self.setting(samples.issue_time, gap.standing),
         }
-        inverse_distance = first_known(near.close(field.values[now]), field.in_time[now])
-        interpolation = first_known(line(field.values), inverse_distance)
+        inverse_distance = first_known(inverse_distance, field.in_time[gap.now])
+        classical = first_known(gap.line(field.values), inverse_distance), inverse_distance
         unfamiliar = scale.unfamiliar(self.observed(self.target, samples.issue_time)).astype(np.float32)
         return Windows(
             samples,
             features,
             guess=guess[..., None],
-            wanted=~known,
-            standing=standing,
+            wanted=~gap.known,
+            standing=gap.standing,
             unfamiliar=near.close(unfamiliar) > 0.2,
             baselines={
                 name: scale.inverse(scale.lower(values))[..., None]
-                for name, values in zip(self.baselines, (interpolation, inverse_distance), strict=True)
+                for name, values in zip(self.baselines, classical, strict=True)
             },
         )
 
+    def _own_record(self, gap: _Places, window: int) -> dict[str, np.ndarray]:
+        field, edge = self._analysis, gap.ends(self._analysis.offset)
+        beyond = [edge, *(gap.ends(field.offset, steps) - edge for steps in (1, 3))]
+        trends = [gap.ends(field.complete) - gap.ends(field.complete, steps) for steps in (1, 3)]
+        sizes = np.stack([size[gap.now] for size in self._sizes])
+        sizes = np.concatenate(
+            [sizes, self.neighbours.close(np.stack([sizes[0], np.abs(field.offset[gap.now])]))]
+        )
+        return {
+            "offset from neighbours": np.concatenate(
+                [gap.at(field.offset, -1, 0, 1), gap.at(field.usual, 0)]
+            ),
+            "offsets at the gap's ends": np.concatenate([edge, *(part * gap.nearness for part in beyond)]),
+            "trends at the gap's ends": np.concatenate([part * gap.nearness for part in trends]),
+            "length of the gap": np.concatenate(
+                [
+                    np.log1p(gap.reach.clip(max=20 * window), dtype=np.float32),
+                    gap.nearness,
+                    [gap.known, gap.share, gap.share * (1 - gap.share)],
+                ]
+            ),
+            "size of recent errors": np.log(first_known(sizes, 0).clip(0) + self.scale.grain),
+        }
+
+    def _neighbourhood(self, gap: _Places) -> dict[str, np.ndarray]:
+        field, (_, wide, *sectors) = self._analysis, self._around
+        reporting = self.neighbours.wide(gap.known.astype(np.float32))
+        trends = [gap.ends(wide, steps) - gap.ends(wide) for steps in (1, 3, 8)]
+        return {
+            "neighbours reporting": np.concatenate([gap.at(field.support, -2, 0, 2), [reporting]]),
+            "neighbours' course": np.stack([gap.bend(values) for values in (field.kriged, *self._around)]),
+            "neighbours' trends": np.concatenate(
+                [
+                    *trends,
+                    gap.ends(wide) - wide[gap.now],
+                    *(gap.at(side, -1, 1) - side[gap.now] for side in sectors),
+                ]
+            ),
+        }
+
     @cached_property
-    def _offset(self) -> np.ndarray:
-        field = self._analysis
-        return field.complete - field.kriged - field.usual
+    def _analysis(self) -> Analysis:
+        values = self.scale.lift(self.scale.forward(self.observed(self.target, self.times)))
+        return analyse(values, self.neighbours, self.basis.steps(SLOW * self.basis.cycle))
 
     @cached_property
     def _around(self) -> list[np.ndarray]:
-        return [mean(self._analysis.complete) for mean in (self.neighbours.close, self.neighbours.wide)]
+        """Means of the completed neighbours: close, wide, and in the four directions."""
+        near, complete = self.neighbours, self._analysis.complete
+        means = near.close(complete), near.wide(complete), *near.sectors(complete)
+        return [np.ascontiguousarray(mean) for mean in means]
 
     @cached_property
-    def _errors(self) -> list[np.ndarray]:
-        size = np.where(self._analysis.gaps.known, np.abs(self._offset), np.nan)
-        lasting = ratio(np.nansum(size, axis=0), np.isfinite(size).sum(axis=0, dtype=np.float32))
+    def _sizes(self) -> list[np.ndarray]:
+        """Mean absolute offsets around each time, over a third of a window and over four."""
+        gaps, reach = self._analysis.gaps, self.basis.steps(self.basis.settings.window)
+        size = np.where(gaps.known, np.abs(self._analysis.offset), np.nan)
+        lasting = gaps.mean(size)
         lasting = first_known(lasting, self.neighbours.close(lasting), 0)
-        reach = self.basis.steps(self.basis.settings.window)
-        return [
-            lasting + moving_mean(size - lasting, steps, steps, prior=2)
-            for steps in (reach // 3 + 1, 4 * reach)
-        ]
-
-    def _sizes(self, now: np.ndarray, here: np.ndarray) -> np.ndarray:
-        own = np.stack([size[now] for size in self._errors])
-        roughness = np.abs(here - self._analysis.kriged[now])
-        return first_known(
-            np.concatenate([own, self.neighbours.close(np.stack([own[0], roughness]))]), 0
-        ).clip(0)
+        return [lasting + moving_mean(size - lasting, n, n, prior=2) for n in (reach // 3 + 1, 4 * reach)]
 
     @cached_property
     def _companions(self) -> dict[str, np.ndarray]:
@@ -205,28 +170,13 @@ class Fill(Task):
         if self.basis.step < DAY:
             period = round(DAY / self.basis.step)
             wobble = field.values - moving_mean(field.complete, period // 2, (period - 1) // 2)
-            offset = np.where(field.gaps.known, self._offset, np.nan)
-            companions |= {
-                "daily course": _daily_mean(wobble, period),
-                "daily offset": _daily_mean(offset, period),
-            }
+            companions["daily course"] = _daily_mean(wobble, period)
+            companions["daily offset"] = _daily_mean(np.where(field.gaps.known, field.offset, np.nan), period)
         for name, scale in self.basis.observed_scales.items():
             if name != self.target:
                 values = scale.lift(scale.forward(self.observed(name, self.times)))
                 companions[f"observed {name}"] = values - first_known(self.neighbours.close(values), 0)
         return companions
-
-
-def _interpolate(values: np.ndarray, gaps: _Gaps, reach: int) -> tuple[np.ndarray, np.ndarray]:
-    """The series with its gaps bridged, and the slow level that long gaps fall back on."""
-    mean = np.nansum(values, axis=0) / (gaps.known.sum(axis=0, dtype=np.float32) + 1)
-    level = mean + moving_mean(values - mean, reach, reach, prior=reach / 2)
-    quick = values - level
-    pairs = np.abs(quick[1:] - quick[:-1]) ** 2
-    jumps = np.nansum(pairs) / max(np.isfinite(pairs).sum(), 1)
-    variance = np.nansum(np.abs(quick) ** 2) / max(gaps.known.sum(), 1)
-    correlation = np.clip(1 - jumps / (2 * variance + 1e-12), 0.05, 0.995)
-    return level + gaps.bridge(quick, -1 / float(np.log(correlation))), level
 
 
 def _daily_mean(values: np.ndarray, period: int) -> np.ndarray:

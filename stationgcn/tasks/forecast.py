@@ -18,7 +18,7 @@ class Forecast(Task):
 
     @staticmethod
     def lookback(basis: Basis) -> np.timedelta64:
-        read = max(span(basis.settings.window), (USUAL + 1) * basis.cycle, TRENDS[-1] * basis.step)
+        read = max(span(basis.settings.window), (USUAL + 1) * basis.cycle, 18 * basis.step)
         return read + (MEMORY + USUAL + 1) * basis.cycle + span(basis.settings.delay) + 2 * basis.step
 
     def samples(self, start: np.datetime64 | None = None, end: np.datetime64 | None = None) -> Samples:
@@ -128,6 +128,12 @@ class Forecast(Task):
             around = [sectors.reshape(-1, *state.shape[1:]), near.wide(state) - state, near.close(trends[:1])]
             if upwind is not None:
                 around.append((upwind[:, None] * sectors).sum(axis=0))
+            if name == self.target:
+                far = first_known(near.sectors(state[:2], far=True) - state[:2], 0)
+                longer = values[now] - values[now - np.array([2, 4, 9, 18, 2 * period])[:, None]]
+                around += [*far, *near.sectors(trends[[0, 2]]), near.wide(np.concatenate([trends, longer]))]
+                unrest = near.wide(np.abs(state[:2] - first_known(near.wide(state[:2]), 0)))
+                features["unrest among neighbours"] = np.log(unrest + self.scale.grain)
             features[f"observed {name}"] = np.concatenate([state[:1], trends])
             features[f"neighbours' {name}"] = np.concatenate(around)
         return features

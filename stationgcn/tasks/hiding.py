@@ -6,7 +6,8 @@ from stationgcn.tasks.series import steps_since
 
 NEW_SITES = 0.08
 SILENT = 0.04
-GAPS = 0.08
+GAPS = 0.15
+LONG_GAPS = 0.25
 BLACKOUTS = 0.02
 
 
@@ -22,18 +23,21 @@ def hide_stations(shape: tuple[int, int], since: int, window: int, rng: np.rando
 def hide_gaps(missing: np.ndarray, target: int, window: int, rng: np.random.Generator) -> np.ndarray:
     """[variable, time, station]: the record's own gaps moved in time, a few random ones, and new sites.
 
-    A silence of the whole network is copied for three windows at most, since a longer one teaches no more.
+    Long gaps hold many values and teach little, so only some are copied, and a silence of the whole
+    network for one window at most.
     """
     steps, stations = missing.shape[1:]
     heard = ~missing[target].all(axis=1, keepdims=True)
-    alive = np.flatnonzero(steps_since(heard) <= 3 * window)
+    alive = np.flatnonzero(steps_since(heard) <= window)
     hidden = np.zeros(missing.shape, bool)
     hidden[:, alive] = missing[:, np.roll(alive, rng.integers(len(alive)))]
+    length = steps_since(~hidden[target]) + steps_since(~hidden[target, ::-1])[::-1]
+    hidden &= (length <= 3 * window) | (rng.random(stations) < LONG_GAPS)
     return (
         hidden
         | _spells((steps, stations), GAPS, 2 * window, rng)
         | _spells((steps, 1), BLACKOUTS, window, rng)
-        | (rng.random(stations) < 1.5 * NEW_SITES)
+        | (rng.random(stations) < NEW_SITES)
     )
 
 

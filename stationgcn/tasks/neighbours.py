@@ -50,10 +50,15 @@ class Neighbours:
         self._wide = neighbour_matrix(graph.nearest, np.isfinite(graph.distance_km))
 
     @cached_property
-    def _sectors(self) -> sparse.csr_array:
-        lobes = np.cos(self.graph.bearing - COMPASS[:, None, None]).clip(0) ** 2
-        parts = [neighbour_matrix(self.graph.nearest, lobe * self._nearness) for lobe in lobes]
-        return sparse.csr_array(sparse.vstack(parts))
+    def _sectors(self) -> list[sparse.csr_array]:
+        """[4 × station, station] each: favouring the near stations, then the far ones."""
+        graph = self.graph
+        lobes = np.cos(graph.bearing - COMPASS[:, None, None]).clip(0) ** 2
+        choices = lobes * self._nearness, (lobes * np.nan_to_num(graph.distance_km, posinf=0)) ** 2
+        return [
+            sparse.csr_array(sparse.vstack([neighbour_matrix(graph.nearest, side) for side in weights]))
+            for weights in choices
+        ]
 
     def close(self, values: np.ndarray) -> np.ndarray:
         """Weighted by inverse squared distance."""
@@ -63,9 +68,9 @@ class Neighbours:
         """All the nearest stations alike."""
         return mean_over(self._wide, values)
 
-    def sectors(self, values: np.ndarray) -> np.ndarray:
+    def sectors(self, values: np.ndarray, *, far: bool = False) -> np.ndarray:
         """[4, ..., station]: to the north, east, south and west."""
-        means = mean_over(self._sectors, values)
+        means = mean_over(self._sectors[far], values)
         return np.moveaxis(means.reshape(*values.shape[:-1], len(COMPASS), -1), -2, 0)
 
     def whole(self, values: np.ndarray) -> np.ndarray:

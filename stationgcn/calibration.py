@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from stationgcn.network.ensemble import Outputs
 from stationgcn.network.losses import Objective
@@ -13,10 +14,11 @@ from stationgcn.settings import Settings
 from stationgcn.tasks.basis import Basis
 from stationgcn.tasks.examples import Examples
 from stationgcn.tasks.scale import Scale
-from stationgcn.tasks.windows import Standing
+from stationgcn.tasks.windows import Cases, Standing, Windows
 
 LEVELS = np.concatenate([[0.0005, 0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999, 0.9995]])
 WEIGHTS = (0, 0.25, 0.5, 0.75, 1)
+DEPTHS = (1, 1.5, 2, 3, 4.5)
 MOST_CASES = 200_000
 LEAST_CASES = 100  # a standing with fewer held-out errors borrows those of all
 
@@ -33,20 +35,36 @@ def threshold_column(threshold: float) -> str:
 @dataclass(frozen=True)
 class Calibration:
     weights: np.ndarray  # [standing, (linear stage, network)]: how much of each was kept
+    depths: np.ndarray  # [standing]: a centre below a dry bound lies this many times as far below
     errors: np.ndarray  # [standing, level]: quantiles of the held-out errors, in units of the spread
+    unrest: np.ndarray  # [(lead in seconds, the unrest that a tenth of training exceeded), lead]
 
-    def centre(
-        self, guess: np.ndarray, outputs: Outputs, standing: np.ndarray, trust: np.ndarray | float = 1.0
-    ) -> np.ndarray:
-        """All arguments are [case]."""
-        linear, network = self.weights[standing].T
-        return guess + trust * (linear * outputs.linear + network * outputs.network)
+    def numbers(
+        self, windows: Windows | Examples, outputs: Outputs, at: Cases, basis: Basis
+    ) -> dict[str, np.ndarray]:
+        """The numeric columns of some cases, in the user's units.
 
-    def columns(
+        Unfamiliar inputs halve the correction and widen the interval. Where the network's recent errors
+        are larger than is usual in training, the excess is added to the variance.
+        """
+        sample, station, _ = at
+        standing, unfamiliar = windows.standing[sample, station], windows.unfamiliar[sample, station]
+        linear, network = self.weights[standing].T * np.where(unfamiliar, 0.5, 1)
+        centre = windows.guess[at] + linear * outputs.linear[at] + network * outputs.network[at]
+        if (floor := Objective.of(basis).floor) is not None:
+            centre = np.minimum(centre, floor + self.depths[standing] * (centre - floor))
+        miss = np.abs(self.errors[:, 3:-3]).mean(axis=1).clip(0.1)[standing]  # the mean error, in spreads
+        usual = np.interp(windows.samples.lead_seconds, *self.unrest)[sample]
+        excess = ((windows.unrest[sample] / usual) ** 2 - 1).clip(0)
+        spread = np.exp(outputs.log_spread[at]) * np.where(unfamiliar, 1.5, 1)
+        spread = np.sqrt(spread**2 + excess * np.maximum(spread, usual / miss) ** 2)
+        spread = np.maximum(spread, windows.least_error[sample, station] / miss)
+        numbers = self._distribution(centre, spread, standing, basis.scale, basis.settings)
+        return numbers | {name: basis.scale.rounded(values[at]) for name, values in windows.baselines.items()}
+
+    def _distribution(
         self, centre: np.ndarray, spread: np.ndarray, standing: np.ndarray, scale: Scale, settings: Settings
     ) -> dict[str, np.ndarray]:
-        """`value`, the quantiles and the chances, in the user's units, for [case] in the working space."""
-
         def at(errors: np.ndarray) -> np.ndarray:
             step = spread * errors[standing]
             return scale.inverse(centre + (step.clip(-179.9, 179.9) if scale.shape == "circular" else step))
@@ -58,11 +76,12 @@ class Calibration:
             value = quantile(0.5)
         elif scale.shape == "linear" and settings.model.loss == "mse":
             value = scale.inverse(centre)
-        else:
+        else:  # the mean, over twenty slices of equal chance
             slices = self.errors[:, 3:-2].reshape(len(Standing), 20, -1).mean(axis=-1)
             slices = (slices + self.errors[:, 2:-3].reshape(len(Standing), 20, -1).mean(axis=-1)) / 2
-            value = sum(at(errors) for errors in slices.T) / 20
+            value = sum((at(errors) for errors in slices.T), np.zeros(1)) / 20
         columns = {"value": value} | {quantile_column(level): quantile(level) for level in settings.quantiles}
+        columns = {name: scale.rounded(values) for name, values in columns.items()}
         for threshold in settings.thresholds:
             standard = (scale.forward(np.array(threshold)) - centre) / spread
             below = np.choose(standing, [np.interp(standard, errors, LEVELS) for errors in self.errors])
@@ -70,41 +89,50 @@ class Calibration:
                 scale.low is not None and threshold < scale.low,
                 scale.high is not None and threshold >= scale.high,
             ]
-            columns[threshold_column(threshold)] = np.select(certain, [1.0, 0.0], 1 - below)
+            columns[threshold_column(threshold)] = np.select(certain, [1.0, 0.0], (1 - below).round(4))
         return columns
 
 
 def calibrate(examples: Examples, fitted: Fitted, basis: Basis) -> Calibration:
-    """Shrink each stage as far as held-out errors ask, then take those errors' quantiles."""
-    cases = np.isfinite(examples.residual) & examples.held_out[..., None]
-    objective, rng = Objective.of(basis), np.random.default_rng(0)
-    weights, errors = np.zeros((len(Standing), 2)), np.zeros((len(Standing), len(LEVELS)))
+    cases = np.isfinite(examples.residual)
+    fair, rng = cases & examples.held_out[..., None], np.random.default_rng(0)
+    held, fits = fitted.held_out, []
     for standing in Standing:
-        own = cases & (examples.standing == standing)[..., None]
-        borrowed = own.sum() < LEAST_CASES
-        chosen = np.flatnonzero(
-            cases if borrowed and cases.any() else own if own.any() else np.isfinite(examples.residual)
-        )
+        own = fair & (examples.standing == standing)[..., None]
+        chosen = np.flatnonzero(next((rows for rows in (own, fair) if rows.sum() >= LEAST_CASES), cases))
         chosen = chosen if len(chosen) <= MOST_CASES else rng.choice(chosen, MOST_CASES, replace=False)
-        held = fitted.held_out
-        linear, network, log_spread, target = (
-            torch.from_numpy(values.ravel()[chosen])
-            for values in (held.linear, held.network, held.log_spread, examples.residual)
+        parts = held.linear, held.network, held.log_spread, examples.guess, examples.residual
+        fits.append(_fit(Objective.of(basis), *(torch.from_numpy(part.ravel()[chosen]) for part in parts)))
+    weights, depths, errors = map(np.array, zip(*fits, strict=True))
+    leads = examples.samples.lead_seconds
+    unrest = [(lead, np.quantile(examples.unrest[leads == lead], 0.9)) for lead in np.unique(leads)]
+    return Calibration(weights, depths, errors, np.array(unrest).T)
+
+
+def _fit(
+    objective: Objective, linear: Tensor, network: Tensor, log_spread: Tensor, guess: Tensor, target: Tensor
+) -> tuple[tuple[float, float], float, np.ndarray]:
+    """Shrink each stage as far as the held-out cases ask, then take their errors' quantiles."""
+    spread, floor = log_spread.exp(), None if objective.floor is None else objective.floor - guess
+
+    def loss(weights: tuple[float, float]) -> float:
+        return float(
+            objective.of_value(weights[0] * linear + weights[1] * network, spread, target, floor).mean()
         )
-        guess, spread = torch.from_numpy(examples.guess.ravel()[chosen]), log_spread.exp()
-        floor = None if objective.floor is None else objective.floor - guess
-        _, first, second = min(
-            (
-                float(objective.of_value(first * linear + second * network, spread, target, floor).mean()),
-                first,
-                second,
-            )
-            for first, second in product(WEIGHTS, WEIGHTS)
-        )
-        standard = objective.miss(first * linear + second * network, target) / spread
-        dry = np.zeros(len(chosen), bool) if floor is None else (target <= floor).numpy()
-        weights[standing], errors[standing] = (first, second), censored_quantiles(standard.numpy(), dry)
-    return Calibration(weights, errors)
+
+    weights = min(product(WEIGHTS, WEIGHTS), key=loss)
+    centre = weights[0] * linear + weights[1] * network
+    if floor is None:
+        standard = (objective.miss(centre, target) / spread).numpy()
+        return weights, 1, censored_quantiles(standard, np.zeros(len(standard), bool))
+
+    dry, fits = (target <= floor).numpy(), []
+    for depth in DEPTHS:
+        deepened = torch.minimum(centre, floor + depth * (centre - floor))
+        errors = censored_quantiles(((target - deepened) / spread).numpy(), dry)
+        brier_score = np.mean((np.interp(((floor - deepened) / spread).numpy(), errors, LEVELS) - dry) ** 2)
+        fits.append((brier_score, depth, errors))
+    return weights, *min(fits)[1:]
 
 
 def censored_quantiles(values: np.ndarray, at_most: np.ndarray) -> np.ndarray:

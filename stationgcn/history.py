@@ -1,11 +1,15 @@
 """The past that a model carries, and how new data join it."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
 from stationgcn.tasks.basis import Basis
 from stationgcn.tasks.registry import TASKS
 from stationgcn.tasks.series import position_in
+
+AXES = ("time", "issue_time", "lead")
 
 
 def recent(data: xr.Dataset, basis: Basis) -> xr.Dataset:
@@ -20,39 +24,36 @@ def overlay(history: xr.Dataset, given: xr.Dataset, basis: Basis) -> xr.Dataset:
 
     `given` has every station of `history`. Carried data too old for a prediction to read are dropped.
     """
-    old, new = (
-        {axis: part.variables[axis].values for axis in ("time", "issue_time", "lead")}
-        for part in (history, given)
+    old, new = ({axis: part.variables[axis].values for axis in AXES} for part in (history, given))
+    since = min(new[axis][0] for axis in AXES[:2] if len(new[axis])) - TASKS[basis.settings.task].lookback(
+        basis
     )
-    starts = [new[axis][0] for axis in ("time", "issue_time") if len(new[axis])]
-    since = min(starts) - TASKS[basis.settings.task].lookback(basis)
+    until = np.searchsorted(old["time"], new["time"][0]) if len(new["time"]) else None
     kept = {
-        "time": (old["time"] >= since) & (old["time"] < new["time"][0] if len(new["time"]) else True),
-        "issue_time": old["issue_time"] >= since,
+        axis: slice(np.searchsorted(old[axis], since), until if axis == "time" else None) for axis in AXES[:2]
     }
-    axes = {"time": np.concatenate([old["time"][kept["time"]], new["time"]])}
+    old |= {axis: old[axis][kept[axis]] for axis in kept}
+    axes = {axis: np.union1d(old[axis], new[axis]) for axis in AXES}
     if len(axes["time"]):
         axes["time"] = np.arange(axes["time"][0], axes["time"][-1] + basis.step, basis.step)
-    axes["issue_time"] = np.union1d(old["issue_time"][kept["issue_time"]], new["issue_time"])
-    axes["lead"] = np.union1d(old["lead"], new["lead"])
     stations = given.indexes["station"].get_indexer(history.indexes["station"])
 
     joined = {"site": given.variables["site"]}
     for name in ("observed", "rejected", "forecast", "spread"):
-        carried, fresh = history.variables[name], given.variables[name]
-        along = [axis for axis in carried.dims if axis in axes]
+        carried, fresh = history.variables[name].isel(kept, missing_dims="ignore"), given.variables[name]
+        along = [axis for axis in AXES if axis in fresh.dims]
         shape = [len(axes[str(axis)]) if axis in axes else size for axis, size in fresh.sizes.items()]
         values = np.full(shape, False if fresh.dtype == bool else np.nan, fresh.dtype)
-        places = [
-            position_in(axes[str(axis)], old[str(axis)][kept.get(str(axis), slice(None))]) for axis in along
-        ]
-        rows = carried.values.compress(kept[str(along[0])], axis=carried.get_axis_num(along[0]))
-        if len(stations) == shape[-1]:
-            values[..., *np.ix_(*places), :] = rows
-        else:
-            values[..., *np.ix_(*places, stations)] = rows
-        at = (..., *np.ix_(*(position_in(axes[str(axis)], new[str(axis)]) for axis in along)), slice(None))
+        values[_block([*(position_in(axes[axis], old[axis]) for axis in along), stations])] = carried.values
+        at = _block([*(position_in(axes[axis], new[axis]) for axis in along), np.arange(shape[-1])])
         values[at] = np.where(np.isnan(fresh.values), values[at], fresh.values)
         joined[name] = xr.Variable(fresh.dims, values)
-    others = {axis: given[axis] for axis in ("station", "attribute", "variable", "predictor")}
+    others = {axis: given.variables[axis] for axis in ("station", "attribute", "variable", "predictor")}
     return xr.Dataset(joined, others | axes, given.attrs)
+
+
+def _block(places: list[np.ndarray]) -> Any:
+    """An index of the last axes, from ascending places on each. Slices, which copy fast, where they do."""
+    if all(len(part) and part[-1] - part[0] == len(part) - 1 for part in places):
+        return ..., *(slice(part[0], part[-1] + 1) for part in places)
+    return ..., *np.ix_(*places)

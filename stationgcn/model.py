@@ -1,5 +1,6 @@
 """A trained model, and how it predicts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -9,25 +10,24 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from stationgcn.calibration import Calibration, quantile_column, threshold_column
+from stationgcn.calibration import Calibration
 from stationgcn.errors import InputError
 from stationgcn.graph.stations import Graph, link_stations
 from stationgcn.history import overlay
 from stationgcn.ingest import quality
-from stationgcn.ingest.dataset import to_dataset
+from stationgcn.ingest.dataset import UNPLACED, to_dataset
 from stationgcn.ingest.tables import Tables, split_rows
-from stationgcn.network.ensemble import Ensemble, Outputs, Patch, limited_threads
+from stationgcn.network.ensemble import Ensemble, Patch, limited_threads
+from stationgcn.predictions import column_names, no_rows, restore_measurements, statuses, to_frame
 from stationgcn.settings import Settings
-from stationgcn.tasks.basis import Basis, span
+from stationgcn.tasks.basis import Basis
 from stationgcn.tasks.neighbours import Neighbours
 from stationgcn.tasks.registry import TASKS
-from stationgcn.tasks.series import position_in
 from stationgcn.tasks.task import Task
-from stationgcn.tasks.windows import Samples, Standing, Windows
+from stationgcn.tasks.windows import Samples
 
 CHUNK_ROWS = 50_000  # stations × samples cut at once
 CHUNK_SAMPLES = 1024
-STATUSES = pd.array(["ok", "stale", "new_station", "extrapolated", "observed", "replaced"], dtype="str")
 
 Time = str | datetime | np.datetime64 | None
 
@@ -58,11 +58,8 @@ class Model:
     def lookback(self) -> pd.Timedelta | None:
         """How far before an issue time its prediction reads; `None` for `fill`, which reads all."""
         task = TASKS[self.settings.task]
-        return (
-            None
-            if task.looks_ahead
-            else pd.Timedelta(task.lookback(self.basis)) + quality.lookback(self.settings)
-        )
+        reach = pd.Timedelta(task.lookback(self.basis)) + quality.lookback(self.settings)
+        return None if task.looks_ahead else reach
 
     @cached_property
     def graph(self) -> Graph:
@@ -71,16 +68,12 @@ class Model:
     def configured(self, settings: Settings) -> "Model":
         """The model with the quantiles, thresholds and delays of `settings`, which need no retraining."""
         for key in ("task", "target", "horizon"):
-            if getattr(settings, key) != getattr(self.settings, key):
-                raise InputError(
-                    f"{key}: the model was trained with {getattr(self.settings, key)}; train again"
-                )
-        changes = {
-            key: getattr(settings, key) for key in ("quantiles", "thresholds", "delay", "forecast_delay")
-        }
-        settings = self.settings.model_copy(
-            update={key: value for key, value in changes.items() if value is not None}
-        )
+            if (trained := self.settings.model_dump(mode="json")[key]) != settings.model_dump(mode="json")[
+                key
+            ]:
+                raise InputError(f"{key}: the model was trained with {trained}; train again")
+        keys = ["quantiles", "thresholds", "forecast_delay"] + ["delay"] * (settings.delay is not None)
+        settings = self.settings.model_copy(update={key: getattr(settings, key) for key in keys})
         return replace(self, basis=self.basis.model_copy(update={"settings": settings}))
 
     def save(self, folder: str | Path) -> None:
@@ -96,7 +89,10 @@ class Model:
         for `fill`.
         """
         everything = self.settings.task == "correct"
-        return self.predict_tables(split_rows(rows), start=datetime.min if everything else None)
+        predictions = self.predict_tables(split_rows(rows), start=datetime.min if everything else None)
+        if unplaced := [note for note in predictions.attrs["notes"] if UNPLACED in note]:
+            raise InputError(f"{unplaced[0]}; give their rows a latitude and longitude")
+        return predictions
 
     def predict_tables(
         self, tables: Tables, start: Time = None, end: Time = None, *, baselines: bool = False
@@ -104,28 +100,18 @@ class Model:
         """Predict every issue from `start` to `end`, ends included. The result may have no rows.
 
         With neither, the latest issue, or for `fill` the whole record. `baselines` adds their columns.
+        `attrs["notes"]` says what was merged, dropped or masked.
         """
+        names = column_names(self.settings, tuple(n for n in self.baselines if baselines or n == "raw"))
         with limited_threads(self.settings.training.threads):
             task, samples, wanted = self.view(tables, start, end)
-            patches = (
-                self._patches
-                if task.neighbours is self._neighbours
-                else self.ensemble.patches(task.neighbours.graph)
-            )
-            size = int(np.clip(CHUNK_ROWS // task.data.sizes["station"], 1, CHUNK_SAMPLES))
-            first_report = self.history["first_report"].reindex_like(task.data["site"]).values
-            parts = [
-                self._rows(
-                    task,
-                    task.cut(samples[at : at + size]),
-                    wanted[at : at + size],
-                    patches,
-                    first_report,
-                    baselines,
-                )
-                for at in range(0, len(samples), size)
-            ]
-        return pd.concat(parts, ignore_index=True) if parts else self._no_rows(baselines)
+            parts = [part[names] for part in self._predict(task, samples, wanted)]
+        rows = pd.concat(parts, ignore_index=True) if parts else no_rows(names)
+        if task.looks_ahead and parts and tables.observations is not None:
+            restore_measurements(rows, task, tables.observations)
+        rows["model_version"] = self.version
+        rows.attrs = dict(task.data.attrs)
+        return rows
 
     def view(self, tables: Tables, start: Time = None, end: Time = None) -> tuple[Task, Samples, np.ndarray]:
         """The task on the tables joined to the history, its samples, and [sample, station] to predict."""
@@ -162,69 +148,22 @@ class Model:
             data["site"].values[:, :3], self.settings.graph, data.indexes["station"].isin(anchors)
         )
 
-    def _rows(
-        self,
-        task: Task,
-        windows: Windows,
-        wanted: np.ndarray,
-        patches: list[Patch],
-        first_report: np.ndarray,
-        baselines: bool,
-    ) -> pd.DataFrame:
-        samples, settings = windows.samples, self.settings
-        outputs = self.ensemble.predict(windows.inputs(), windows.standing, patches)
-        sample, output, station = np.nonzero(
-            np.broadcast_to(wanted[:, None], (*samples.time.shape, wanted.shape[1]))
-        )
-        at = sample, station, output
-        standing, unfamiliar = windows.standing[sample, station], windows.unfamiliar[sample, station]
-        outputs = Outputs(outputs.linear[at], outputs.network[at], outputs.log_spread[at])
-        centre = self.calibration.centre(windows.guess[at], outputs, standing, np.where(unfamiliar, 0.5, 1))
-        spread = np.exp(outputs.log_spread) * np.where(unfamiliar, 1.5, 1)
-        columns = self.calibration.columns(centre, spread, standing, self.basis.scale, settings)
-
-        has_reported = task.looks_ahead & ~np.isnat(first_report[station])
-        has_reported |= first_report[station] + span(settings.delay) <= samples.issue_time[sample]
-        status = np.where((standing == Standing.UNSEEN) & has_reported, Standing.STALE, standing)
-        status[unfamiliar & (standing == Standing.REPORTING)] = 3
-        if task.looks_ahead:
-            one = task.data[["observed", "rejected"]].sel(variable=settings.target)
-            cell = position_in(task.times, samples.issue_time)[sample], station
-            measured, kept = one["observed"].values[cell], ~windows.wanted[sample, station]
-            status = np.select([kept, one["rejected"].values[cell]], [4, 5], status)
-            exact = dict.fromkeys(columns, measured) | {
-                threshold_column(t): measured > t for t in settings.thresholds
-            }
-            columns = {name: np.where(kept, exact[name], values) for name, values in columns.items()}
-        keys = {
-            "station": pd.array(task.data["station"].values, dtype="str").take(station),
-            "issue_time": samples.issue_time[sample].astype("datetime64[us]"),
-            "time": samples.time[sample, output].astype("datetime64[us]"),
-        }
-        columns |= {name: values[at] for name, values in windows.baselines.items()}
-        everything = keys | {name: values.astype(np.float32) for name, values in columns.items()}
-        everything |= {"status": STATUSES.take(status), "model_version": self.version}
-        return pd.DataFrame({name: everything[name] for name in self._columns(baselines)})
-
-    def _columns(self, baselines: bool) -> list[str]:
-        settings = self.settings
-        return [
-            *(["station", "time"] if settings.task == "fill" else ["station", "issue_time", "time"]),
-            "value",
-            *map(quantile_column, settings.quantiles),
-            *map(threshold_column, settings.thresholds),
-            *(name for name in self.baselines if baselines or name == "raw"),
-            "status",
-            "model_version",
-        ]
-
-    def _no_rows(self, baselines: bool) -> pd.DataFrame:
-        types = dict.fromkeys(("station", "status", "model_version"), "str") | dict.fromkeys(
-            ("issue_time", "time"), "datetime64[us]"
-        )
-        return pd.DataFrame(
-            {name: pd.Series(dtype=types.get(name, "float32")) for name in self._columns(baselines)}
-        )
+    def _predict(self, task: Task, samples: Samples, wanted: np.ndarray) -> Iterator[pd.DataFrame]:
+        """The rows of a few samples at a time, so that memory stays bounded."""
+        graph, stations = task.neighbours.graph, task.data["station"].values
+        patches = self._patches if graph is self.graph else self.ensemble.patches(graph)
+        first_report = self.history["first_report"].to_series().reindex(stations).to_numpy()
+        size = int(np.clip(CHUNK_ROWS // len(stations), 1, CHUNK_SAMPLES))
+        for start in range(0, len(samples), size):
+            windows = task.cut(samples[start : start + size])
+            outputs = self.ensemble.predict(windows.inputs(), windows.standing, patches)
+            chosen = wanted[start : start + size, None].repeat(windows.guess.shape[-1], axis=1)
+            sample, output, station = np.nonzero(chosen)
+            at = sample, station, output
+            numbers = self.calibration.numbers(windows, outputs, at, self.basis)
+            yield to_frame(
+                windows.samples, stations, at, numbers, statuses(windows, at, first_report, self.basis)
+            )
 
 
 def _moment(time: Time) -> np.datetime64 | None:

@@ -1,4 +1,4 @@
-"""The first stages of training: tables → a screened Dataset with everything settled → its graph."""
+"""The first stages of training: tables → a screened Dataset → its graph → all that is settled."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -13,6 +13,9 @@ from stationgcn.ingest.quality import Profile, profile_of, screen
 from stationgcn.ingest.tables import Tables
 from stationgcn.schema import format_duration, suggest
 from stationgcn.settings import Settings
+from stationgcn.tasks.basis import DRIFT_STEPS, Basis
+from stationgcn.tasks.neighbours import known_mean
+from stationgcn.tasks.scale import Scale, choose_scale
 
 MOST_STEPS_AHEAD = 1000
 MOST_WINDOW_STEPS = 10_000
@@ -42,7 +45,7 @@ def prepare(tables: Tables, settings: Settings) -> Record:
         if name not in known:
             raise InputError(f"variables: the data have no column {name!r}; {suggest(name, known)}")
     data = to_dataset(tables, settings, layout)
-    settings = _settle(settings, layout.step)
+    settings = _with_defaults(settings, layout.step)
     profile = profile_of(data, settings)
     return Record(screen(data, settings, profile), settings, layout, profile)
 
@@ -54,7 +57,44 @@ def link(record: Record) -> Graph:
     return link_stations(record.data["site"].values[:, :3], record.settings.graph, reported)
 
 
-def _settle(settings: Settings, step: timedelta) -> Settings:
+def settle(record: Record, graph: Graph) -> Basis:
+    data, settings, layout = record.data, record.settings, record.layout
+    observed = {
+        name: choose_scale(record.accepted(name), settings.variable(name)) for name in layout.variables
+    }
+    forecast = {}
+    for name, values in zip(layout.predictors, data["forecast"].values, strict=True):
+        scale = choose_scale(values, settings.variable(name))
+        if name == settings.target:  # one working space, but the raw forecast has a range of its own
+            scale = observed[name].model_copy(update={"familiar": scale.familiar})
+        forecast[name] = scale
+    intervals, times = np.diff(data["issue_time"].values), data["time"].values
+    settings = settings.model_copy(
+        update={"graph": settings.graph.model_copy(update={"threshold_km": graph.threshold_km})}
+    )
+    return Basis(
+        settings=settings,
+        layout=layout,
+        profile=record.profile,
+        observed_scales=observed,
+        forecast_scales=forecast,
+        leads=data["lead"].values.tolist(),
+        issue_interval=np.sort(intervals)[len(intervals) // 2].item() if len(intervals) else layout.step,
+        drift=_drift(record.accepted(settings.target), observed[settings.target]),
+        seasonal=bool(times[-1] - times[0] >= np.timedelta64(timedelta(days=550))),
+    )
+
+
+def _drift(values: np.ndarray, scale: Scale) -> tuple[float, ...]:
+    """Each is the least of its own and the longer ones, so that a daily cycle does not count."""
+    values = scale.forward(values[:, :: values.shape[1] // 100 + 1])
+    changes = [
+        known_mean(np.abs(scale.wrap(values[steps:] - values[:-steps])).ravel()) for steps in DRIFT_STEPS
+    ]
+    return tuple(np.maximum.accumulate(np.nan_to_num(np.fmin.accumulate(changes[::-1])[::-1])).tolist())
+
+
+def _with_defaults(settings: Settings, step: timedelta) -> Settings:
     day = timedelta(days=1)
     window = settings.window or (max(day, 7 * step) if step < day else 7 * step)
     for key, length, most in (

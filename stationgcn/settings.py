@@ -37,7 +37,7 @@ class Variable(Section):
 class GraphSettings(Section):
     threshold_km: NonNegativeFloat | None = None
     height_factor: NonNegativeFloat = 100.0  # km of ground that 1 km of height counts as
-    max_neighbours: int = Field(24, ge=0, le=256)  # 0: every station stands alone
+    max_neighbours: int = Field(default=24, ge=0, le=256)  # 0: every station stands alone
 
 
 class ModelSettings(Section):
@@ -45,14 +45,14 @@ class ModelSettings(Section):
     fusion: Fusion = "concat"
     activation: Literal["tanh", "relu", "gelu"] = "tanh"
     loss: Loss | None = None  # mse; crps for precipitation
-    hidden: int = Field(64, ge=1, le=1024)
-    layers: int = Field(2, ge=1, le=8)
-    members: int = Field(4, ge=2, le=16)  # each holds out its own blocks of time
+    hidden: int = Field(default=64, ge=1, le=1024)
+    layers: int = Field(default=2, ge=1, le=8)
+    members: int = Field(default=4, ge=2, le=16)  # each holds out its own blocks of time
 
 
 class TrainingSettings(Section):
     device: str = "auto"
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     epochs: PositiveInt | None = None
     batch_size: PositiveInt | None = None  # samples (times) per step
     learning_rate: PositiveFloat | None = None

@@ -33,10 +33,10 @@ def save(model: Model, folder: str | Path) -> None:
         "widths": model.widths,
         "history": {name: values.dims for name, values in history.variables.items()},
     }
-    groups = {
+    groups: dict[str, dict[str, np.ndarray]] = {
         "ensemble": {name: values.numpy() for name, values in model.ensemble.state_dict().items()},
         "calibration": asdict(model.calibration),
-        "history": {name: values.values for name, values in history.variables.items()},
+        "history": {str(name): values.values for name, values in history.variables.items()},
     }
     arrays = {
         f"{group}/{name}": values for group, members in groups.items() for name, values in members.items()

@@ -1,7 +1,6 @@
 """The stages of training, one function each, and the notebook's `fit`."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,15 @@ from stationgcn.calibration import Calibration, calibrate
 from stationgcn.graph.stations import Graph
 from stationgcn.history import recent
 from stationgcn.ingest.tables import Tables, check_tables
-from stationgcn.model import STATUSES, Model
+from stationgcn.model import Model
 from stationgcn.network.devices import select_device
 from stationgcn.network.ensemble import Outputs, limited_threads
 from stationgcn.network.trainer import Fitted, Progress, fit_ensemble
-from stationgcn.preparation import Record, link, prepare
+from stationgcn.predictions import column_names, to_frame
+from stationgcn.preparation import Record, link, prepare, settle
 from stationgcn.settings import Settings
 from stationgcn.tasks.basis import Basis
 from stationgcn.tasks.examples import Examples, draw_examples
-from stationgcn.tasks.scale import choose_scale
 from stationgcn.tasks.windows import Standing
 
 MOST_HELD_OUT = 300_000  # rows kept for scores and promotion
@@ -53,33 +52,6 @@ def train(tables: Tables, settings: Settings, progress: Progress | None = None) 
     examples = cut_windows(record, graph, basis)
     fitted = fit_network(examples, graph, basis, progress)
     return assemble(record, basis, examples, fitted)
-
-
-def settle(record: Record, graph: Graph) -> Basis:
-    data, settings, layout = record.data, record.settings, record.layout
-    observed = {
-        name: choose_scale(record.accepted(name), settings.variable(name)) for name in layout.variables
-    }
-    forecast = {}
-    for name, values in zip(layout.predictors, data["forecast"].values, strict=True):
-        scale = choose_scale(values, settings.variable(name))
-        if name == settings.target:  # one working space, but the raw forecast has a range of its own
-            scale = observed[name].model_copy(update={"familiar": scale.familiar})
-        forecast[name] = scale
-    intervals, times = np.diff(data["issue_time"].values), data["time"].values
-    settings = settings.model_copy(
-        update={"graph": settings.graph.model_copy(update={"threshold_km": graph.threshold_km})}
-    )
-    return Basis(
-        settings=settings,
-        layout=layout,
-        profile=record.profile,
-        observed_scales=observed,
-        forecast_scales=forecast,
-        leads=data["lead"].values.tolist(),
-        issue_interval=np.sort(intervals)[len(intervals) // 2].item() if len(intervals) else layout.step,
-        seasonal=bool(times[-1] - times[0] >= np.timedelta64(timedelta(days=550))),
-    )
 
 
 def cut_windows(record: Record, graph: Graph, basis: Basis) -> Examples:
@@ -126,17 +98,11 @@ def _held_out(
     if not cases.any():
         cases = np.isfinite(examples.observed)
     cases[np.random.default_rng(0).random(len(cases)) * cases.sum() > MOST_HELD_OUT] = False
-    at = sample, station, output = np.nonzero(cases)
-    standing = examples.standing[sample, station]
-    outputs = Outputs(outputs.linear[at], outputs.network[at], outputs.log_spread[at])
-    centre = calibration.centre(examples.guess[at], outputs, standing)
-    keys = {"station": pd.array(stations, dtype="str").take(station)}
-    if basis.settings.task != "fill":
-        keys["issue_time"] = examples.samples.issue_time[sample].astype("datetime64[us]")
-    keys["time"] = examples.samples.time[sample, output].astype("datetime64[us]")
-    columns = calibration.columns(centre, np.exp(outputs.log_spread), standing, basis.scale, basis.settings)
-    columns |= {name: values[at] for name, values in examples.baselines.items()}
-    rows = pd.DataFrame(
-        keys | columns | {"status": STATUSES.take(standing), "observed": examples.observed[at]}
+    at = np.nonzero(cases)
+    numbers = calibration.numbers(examples, outputs, at, basis)
+    rows = to_frame(examples.samples, stations, at, numbers, examples.standing[at[:2]])
+    rows = rows[column_names(basis.settings, tuple(examples.baselines))]
+    keys = [key for key in ("station", "issue_time", "time") if key in rows]
+    return rows.assign(observed=basis.scale.rounded(examples.observed[at])).drop_duplicates(
+        keys, ignore_index=True
     )
-    return rows.drop_duplicates(list(keys), ignore_index=True)

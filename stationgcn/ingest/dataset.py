@@ -37,6 +37,7 @@ MOST_STEPS = 5_000_000
 MOST_LEADS = 2_000
 MOST_VALUES = 2_000_000_000  # in one array, which is 8 GB
 MOST_EMPTY_VALUES = 20_000_000  # in an array that a few stray times stretch
+UNPLACED = "stations left out for lack of coordinates"
 
 
 def to_dataset(
@@ -147,7 +148,7 @@ def _rows(tables: Tables, table: str, stations: pd.Index, layout: Layout, notes:
         )
     station = at[codes]
     if (at < 0).any():
-        notes.append(f"{table}: stations left out for lack of coordinates: {listed(sorted(found[at < 0]))}")
+        notes.append(f"{table}: {UNPLACED}: {listed(sorted(found[at < 0]))}")
         frame, station = frame[station >= 0], station[station >= 0]
     if unused := [header for header in variables_in(frame) if not find(header, names)]:
         notes.append(f"{table}: columns not used, being empty or absent in training: {listed(unused)}")

@@ -22,7 +22,7 @@ class Batches:
         self.ensemble, self.objective = ensemble, Objective.of(basis)
         self.precision = training_precision(device)
         self.shared = fit_standardisation(ensemble, examples).to(device)
-        linear, discount = fit_linear(ensemble, examples, basis.scale.grain)
+        linear, discount = fit_linear(ensemble, examples, basis.scale)
         self.forgiven = 0 if basis.scale.censored else 1 - (1 - discount) ** 0.5
         self.inputs, self.guess, self.residual, self.standing, self.station_fold = (
             torch.from_numpy(getattr(examples, name)).to(device)

@@ -21,6 +21,6 @@ def select_device(name: str) -> torch.device:
 
 
 def training_precision(device: torch.device) -> torch.dtype:
-    """bfloat16 on processors that multiply in it, where it halves a step. Weights and predictions stay float32."""
+    """bfloat16 on processors that multiply in it: that halves a step. Weights stay float32."""
     native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if native else torch.float32

@@ -5,9 +5,13 @@ import torch
 from torch import Tensor
 
 from stationgcn.network.ensemble import Ensemble
+from stationgcn.network.losses import MEAN_MISS
 from stationgcn.network.ridge import fit_ridges
 from stationgcn.tasks.examples import Examples
+from stationgcn.tasks.scale import Scale
 from stationgcn.tasks.windows import Standing
+
+DRY = 0.35  # how far below the bound a dry case is put, in mean wet values
 
 
 def fit_standardisation(ensemble: Ensemble, examples: Examples) -> Tensor:
@@ -31,16 +35,19 @@ def fit_standardisation(ensemble: Ensemble, examples: Examples) -> Tensor:
     return shared
 
 
-def fit_linear(ensemble: Ensemble, examples: Examples, grain: float) -> tuple[Tensor, float]:
+def fit_linear(ensemble: Ensemble, examples: Examples, scale: Scale) -> tuple[Tensor, float]:
     """Regress the first guess's errors, and the logarithms of their sizes, on the inputs.
 
     Returns [member, sample, station, (shifts, then log spreads)], and the shifts' discount on shared errors.
     """
     outputs, members = ensemble.shape.outputs, ensemble.members
-    unseen = examples.standing == Standing.UNSEEN
+    unseen, grain = examples.standing == Standing.UNSEEN, scale.grain
     typical = np.abs(examples.residual[np.isfinite(examples.residual)]).mean() + 0.01 * grain
     sizes = np.log(np.abs(examples.residual) / typical + 0.3)
-    fits = [fit_ridges(examples, [examples.residual, sizes], members, unseen=kind) for kind in (False, True)]
+    fits = [
+        fit_ridges(examples, [_latent(examples, scale), sizes], members, unseen=kind)
+        for kind in (False, True)
+    ]
     for stage, both in zip(ensemble.linear, fits, strict=True):
         stage[:] = torch.from_numpy(np.concatenate([fit.weights for fit in both], axis=-1))
 
@@ -61,7 +68,16 @@ def fit_linear(ensemble: Ensemble, examples: Examples, grain: float) -> tuple[Te
             for part in (miss, miss / log_spread.exp())
         )
         ensemble.unit[member] = 1.25 * unit
-        constant = (level / (2 * np.log(2))).log()  # a logistic distribution's mean absolute value is 2 ln 2
+        constant = (level / MEAN_MISS).log()
         ensemble.linear[:, member, -1, outputs:] += constant
         fitted[member, ..., outputs:] += constant
     return fitted, fits[0][0].discount
+
+
+def _latent(examples: Examples, scale: Scale) -> np.ndarray:
+    """The residuals, with dry cases moved below the bound, where the centre of a dry forecast belongs."""
+    if not scale.censored or scale.low is None:
+        return examples.residual
+    dry = examples.observed <= scale.low
+    wet = scale.forward(examples.observed[examples.observed > scale.low])
+    return examples.residual - dry * np.float32(DRY * wet.sum() / max(len(wet), 1))

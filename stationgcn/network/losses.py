@@ -10,6 +10,8 @@ from torch.nn import functional
 from stationgcn.settings import Loss
 from stationgcn.tasks.basis import Basis, settled
 
+MEAN_MISS = 2 * np.log(2)  # a logistic distribution's mean absolute departure, in spreads
+
 
 @dataclass(frozen=True)
 class Objective:

@@ -11,8 +11,6 @@ WHOLE_GRAPH = 1024  # stations up to which a step sees them all
 SUBGRAPH = 512
 STEP_ROWS = 1024
 LEARNING_RATE = 0.005
-NOISE = 100
-LEAST = 200
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,10 @@ class Plan:
 
 
 def plan_training(examples: Examples, settings: TrainingSettings, *, members: int, stations: int) -> Plan:
-    """An epoch passes once over each distinct training sample of a member, at every station."""
+    """An epoch passes once over each distinct training sample of a member, at every station.
+
+    Few days are soon learned by heart, so short records get more noise and a lower learning rate.
+    """
     size = min(settings.subgraph_size or (stations if stations <= WHOLE_GRAPH else SUBGRAPH), stations)
     regions = 2 ** int(np.ceil(np.log2(stations / size)))
     distinct = len(np.unique(np.stack([examples.samples.issue_time, examples.samples.time[:, 0]]), axis=1).T)
@@ -37,11 +38,11 @@ def plan_training(examples: Examples, settings: TrainingSettings, *, members: in
     steps = int(np.ceil(settings.epochs * per_epoch if settings.epochs else _usual_steps(examples)))
     checks = min(steps, int(np.clip(settings.epochs or 0, 12, 100)))
     days = len(np.unique(examples.samples.time[:, 0].astype("datetime64[D]")))
-    noise = min(NOISE / days, 1.2) if settings.input_noise is None else settings.input_noise
+    noise = min(100 / days, 1.2) if settings.input_noise is None else settings.input_noise
     rate = settings.learning_rate or round(LEARNING_RATE * float(np.clip(days / 300, 0.4, 1)), 4)
     return Plan(size, batch, rate, noise, steps, per_epoch, checks)
 
 
 def _usual_steps(examples: Examples) -> float:
     """From 200 for a few thousand rows to 4,000 for two million."""
-    return max(0.65 * examples.standing.size**0.6, LEAST)
+    return max(0.65 * examples.standing.size**0.6, 200)

@@ -92,7 +92,8 @@ def _search(moments: _Moments, outputs: np.ndarray) -> RidgeFit:
             fits[place] = np.sum(weights * (held[..., :size] @ weights - 2 * held[..., outputs])), weights
         return fits[place][0]
 
-    place, best = (), (1, 3, 2)
+    place: tuple[int, ...] = ()
+    best: tuple[int, ...] = (1, 3, 2)
     while place != best:
         place = best
         moves = [tuple(np.clip(place + step, 0, [len(values) - 1 for values in grid])) for step in _STEPS]

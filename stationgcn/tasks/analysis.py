@@ -11,7 +11,6 @@ from stationgcn.tasks.series import moving_mean, steps_since
 
 ROUNDS = 3  # in which completed neighbours improve each other
 NEVER = 10**6  # steps to a value that does not exist
-LAPSE = 1
 
 
 class Gaps:
@@ -32,9 +31,10 @@ class Gaps:
         )
 
     def interpolate(self, values: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
-        """The series with its gaps bridged, and its level over `reach` steps, which long gaps fall back on."""
-        mean = self.mean(values, prior=1)
-        level = mean + moving_mean(values - mean, reach, reach, prior=reach / 2)
+        """The series with its gaps bridged, and its level over `reach` steps, which long gaps revert to."""
+        level = self.mean(values, prior=1)
+        for steps in (8 * reach, reach):  # the season, then the week
+            level = level + moving_mean(values - level, steps, steps, prior=reach / 2)
         quick = values - level
         jumps = np.abs(quick[1:] - quick[:-1]) ** 2
         jump = np.nansum(jumps) / max(np.isfinite(jumps).sum(), 1)
@@ -91,4 +91,4 @@ def _krige(
     rise = (elevation * weights.sum(axis=1) - weights @ elevation).astype(np.float32)
     leverage = known @ rise**2
     slope = (known * (complete - kriged)) @ rise / (leverage + 0.1 * leverage.max() + 300**2)
-    return kriged + LAPSE * slope[:, None] * rise
+    return kriged + slope[:, None] * rise

@@ -1,7 +1,7 @@
 """What training settles before any weight is fitted. A model keeps it."""
 
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from stationgcn.tasks.scale import Scale
 
 Value = TypeVar("Value")
 DAY = np.timedelta64(86400, "s")
+DRIFT_STEPS = (1, 2, 3, 6, 12, 24, 48, 96)
 
 
 def settled(value: Value | None) -> Value:
@@ -21,8 +22,8 @@ def settled(value: Value | None) -> Value:
     return value
 
 
-def span(duration: timedelta | None) -> np.timedelta64:
-    return np.timedelta64(duration or timedelta(0), "s")
+def span(duration: timedelta | np.timedelta64 | None) -> np.timedelta64:
+    return np.timedelta64(timedelta(0) if duration is None else duration, "s")
 
 
 class Basis(Section):
@@ -33,6 +34,7 @@ class Basis(Section):
     forecast_scales: dict[str, Scale]
     leads: tuple[Duration, ...]  # of the forecasts in training
     issue_interval: Duration  # their usual spacing
+    drift: tuple[float, ...]  # the target's mean absolute change over `DRIFT_STEPS` or more
     seasonal: bool  # whether training saw each season more than once
 
     @property
@@ -51,11 +53,9 @@ class Basis(Section):
 
     def steps(self, duration: timedelta | np.timedelta64 | None) -> int:
         """How many steps cover the duration."""
-        return int(
-            np.ceil((span(duration) if not isinstance(duration, np.timedelta64) else duration) / self.step)
-        )
+        return int(np.ceil(span(duration) / self.step))
 
-    def index(self, times: np.ndarray) -> np.ndarray:
+    def index(self, times: np.ndarray | np.datetime64) -> Any:
         """The number, counted from 1970, of the last step at or before each time."""
         return (times - np.datetime64(0, "s") - span(self.layout.offset)) // self.step
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from stationgcn.tasks import running
 from stationgcn.tasks.basis import Basis, span
-from stationgcn.tasks.neighbours import first_known, ratio
+from stationgcn.tasks.neighbours import first_known, known_mean
 from stationgcn.tasks.running import CLIMATE, HALF_LIVES, LASTING, QUICK, USUAL, ErrorSums
 from stationgcn.tasks.series import position_in, rows_at
 from stationgcn.tasks.task import Task, between, standing_of
@@ -51,10 +51,9 @@ class Correct(Task):
         bias = biases[USUAL]
         guess = raw + bias
 
-        recent, reported = self._recent(samples, guess, bias)
-        standing = standing_of(reported, past.seen)
+        recent, window = self._recent(samples, guess, bias)
+        standing = standing_of(np.isfinite(window).any(axis=0), past.seen)
         anomaly = anomalies.pop(self.target)
-        others = scale.wrap(self._other_forecasts(samples, at[0]) - raw)
         smoothed = np.stack([mean(scale.lift(guess)) for mean in (near.close, near.wide)])
         smoothed = scale.wrap(scale.lower(smoothed) - guess)
         features = recent | {
@@ -73,6 +72,7 @@ class Correct(Task):
             **self.setting(valid, standing),
         }
         if len(self.basis.leads) > 1:
+            others = scale.wrap(self._other_forecasts(samples, at[0]) - raw)
             features["other runs and leads"] = np.concatenate(
                 [
                     others,
@@ -91,7 +91,9 @@ class Correct(Task):
             guess=first_known(guess, scale.centre)[..., None],
             wanted=np.isfinite(raw),
             standing=standing,
-            unfamiliar=np.any(unfamiliar, axis=0),
+            unfamiliar=np.any([*unfamiliar, scale.unfamiliar(scale.inverse(window[-1]))], axis=0),
+            unrest=self.unrest(np.log(known_mean(np.abs(recent["recent errors"])) + scale.grain)),
+            least_error=np.zeros(raw.shape, np.float32),
             baselines={"raw": given[..., None], "running_bias": scale.inverse(guess)[..., None]},
         )
 
@@ -120,7 +122,7 @@ class Correct(Task):
     def _recent(
         self, samples: Samples, guess: np.ndarray, bias: np.ndarray
     ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Features from the latest observations, and whether the window holds any."""
+        """Features from the latest observations, and the target's window of them."""
         basis, scale, near = self.basis, self.scale, self.neighbours
         valid = samples.time[:, 0]
         latest = basis.index(samples.issue_time - span(basis.settings.delay))
@@ -139,9 +141,8 @@ class Correct(Task):
         for name, other in basis.observed_scales.items():
             if name != self.target:
                 values = other.lift(other.forward(self.observed(name, times)))
-                usual = ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0))
-                features[f"observed {name}"] = values[-1] - usual
-        return features, np.isfinite(seen).any(axis=0)
+                features[f"observed {name}"] = values[-1] - known_mean(values)
+        return features, seen
 
     def _freshest(self, times: np.ndarray) -> np.ndarray:
         """[*times, station]: the forecast with the shortest lead for each time."""
@@ -157,7 +158,7 @@ class Correct(Task):
     def _other_forecasts(self, samples: Samples, issue: np.ndarray) -> np.ndarray:
         """[4, sample, station]: the two runs before for the same time, and this run's adjacent leads."""
         valid = samples.time[:, 0]
-        apart = span(min(np.diff(self.basis.leads), default=self.basis.layout.step))
+        apart = np.diff(np.array(self.basis.leads, "timedelta64[s]")).min()
         runs = issue - np.array([1, 2, 0, 0])[:, None]
         times = np.stack([valid, valid, valid - apart, valid + apart])
         lead = position_in(self.leads, times - self.issues[runs.clip(0)])

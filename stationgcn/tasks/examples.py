@@ -30,9 +30,16 @@ class Examples:
     observed: np.ndarray  # [sample, station, output] in the user's units; NaN where there is no target
     residual: np.ndarray  # [sample, station, output] what the guess leaves, in the working space
     standing: np.ndarray  # [sample, station]
+    unrest: np.ndarray  # [sample]
+    least_error: np.ndarray  # [sample, station]
     baselines: dict[str, np.ndarray]
     time_fold: np.ndarray  # [sample] the member that holds the sample out
     station_fold: np.ndarray  # [station] the member that never trains on the station as a new site
+
+    @property
+    def unfamiliar(self) -> np.ndarray:
+        """[sample, station]: nothing in training is."""
+        return np.zeros(self.standing.shape, bool)
 
     def trained_by(self, member: int) -> np.ndarray:
         """[sample, station]"""
@@ -51,7 +58,7 @@ def draw_examples(data: xr.Dataset, basis: Basis, graph: Graph) -> Examples:
     truth = TASKS[settings.task](data, basis, Neighbours(graph))
     samples = truth.samples()
     reported = truth.times[np.isfinite(truth.observed(settings.target, truth.times)).any(axis=1)]
-    samples = samples[np.isin(samples.time, reported).any(axis=1)]
+    samples = samples[np.flatnonzero(np.isin(samples.time, reported).any(axis=1))]
     folds = time_folds(samples, settings.model.members)
     samples, folds = samples[folds >= 0], folds[folds >= 0]
     if len(np.unique(folds)) < settings.model.members:
@@ -69,10 +76,15 @@ def draw_examples(data: xr.Dataset, basis: Basis, graph: Graph) -> Examples:
     guess, observed, *baselines = (
         np.empty((*shape, outputs), np.float32) for _ in range(2 + len(truth.baselines))
     )
-    standing = np.empty(shape, np.int8)
+    standing, unrest, least_error = (
+        np.empty(shape, np.int8),
+        np.empty(len(chosen)),
+        np.empty(shape, np.float32),
+    )
     for rows, part in _placed(parts):
         windows = _partly_hidden(truth, samples[part], rng).cut(samples[part])
         inputs[rows], guess[rows], standing[rows] = windows.inputs(), windows.guess, windows.standing
+        unrest[rows], least_error[rows] = windows.unrest, windows.least_error
         seen = truth.observed(settings.target, samples.time[part]).transpose(0, 2, 1)
         observed[rows] = np.where(windows.wanted[..., None], seen, np.nan)
         for values, name in zip(baselines, truth.baselines, strict=True):
@@ -89,6 +101,8 @@ def draw_examples(data: xr.Dataset, basis: Basis, graph: Graph) -> Examples:
         observed,
         basis.scale.wrap(basis.scale.forward(observed) - guess),
         standing,
+        unrest,
+        least_error,
         dict(zip(truth.baselines, baselines, strict=True)),
         folds[chosen],
         np.cumsum(graph.anchors) % settings.model.members,

@@ -96,6 +96,8 @@ class Fill(Task):
             wanted=~gap.known,
             standing=gap.standing,
             unfamiliar=near.close(unfamiliar) > 0.2,
+            unrest=self.unrest(features["size of recent errors"][1]),
+            least_error=self.least_error(gap.reach.min(axis=0)),
             baselines={
                 name: scale.inverse(scale.lower(values))[..., None]
                 for name, values in zip(self.baselines, classical, strict=True)

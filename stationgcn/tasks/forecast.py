@@ -79,6 +79,8 @@ class Forecast(Task):
             wanted=np.ones(age.shape, bool),
             standing=standing,
             unfamiliar=np.any(unfamiliar, axis=0),
+            unrest=self.unrest(features["size of recent changes"][-1]),
+            least_error=self.least_error(age),
             baselines={
                 "persistence": scale.inverse(guess),
                 "yesterday": scale.inverse(np.moveaxis(own[yesterday], 0, -1)),

@@ -22,6 +22,11 @@ def ratio(total: np.ndarray, weight: np.ndarray) -> np.ndarray:
         return total / weight
 
 
+def known_mean(values: np.ndarray) -> np.ndarray:
+    """Along the first axis."""
+    return ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0, dtype=np.float32))
+
+
 def mean_over(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     if known.all():

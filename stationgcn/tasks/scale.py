@@ -32,6 +32,11 @@ class Scale(Section):
             return values % 360
         return np.clip(values * np.abs(values) if self.shape == "root" else values, self.low, self.high)
 
+    def rounded(self, values: np.ndarray) -> np.ndarray:
+        """As float64 with the seven digits that float32 holds, so that 9.76 reads 9.76."""
+        size = max(*map(abs, self.familiar), 1e-20)
+        return values.astype(float).round(6 - int(np.floor(np.log10(size))))
+
     def wrap(self, difference: np.ndarray) -> np.ndarray:
         """A difference of directions goes the short way round."""
         return (difference + 180) % 360 - 180 if self.shape == "circular" else difference

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 import xarray as xr
 
-from stationgcn.tasks.basis import DAY, Basis
-from stationgcn.tasks.neighbours import Neighbours
+from stationgcn.tasks.basis import DAY, DRIFT_STEPS, Basis
+from stationgcn.tasks.neighbours import Neighbours, first_known, known_mean
 from stationgcn.tasks.series import position_in, rows_at
 from stationgcn.tasks.windows import Samples, Standing, Windows
 
@@ -50,6 +50,17 @@ class Task(ABC):
         if len(self.times):
             values[self._rejected[variable][index]] = np.nan
         return values
+
+    def unrest(self, log_sizes: np.ndarray) -> np.ndarray:
+        """[sample, station] with NaN → [sample]: the anchors' geometric mean size."""
+        mean = known_mean(log_sizes.T[self.neighbours.graph.anchors])
+        return first_known(np.exp(mean), self.scale.grain)
+
+    def least_error(self, silence: np.ndarray) -> np.ndarray:
+        """[sample, station]: where even the neighbours lie `silence` steps from any report, the error of
+        climate or of an ageing value. Training meets too few such times to learn it."""
+        steps = np.minimum(silence, silence[:, self.neighbours.graph.nearest].min(axis=-1))
+        return np.interp(steps, [0, *DRIFT_STEPS], [0, *self.basis.drift]).astype(np.float32) / np.sqrt(2)
 
     def lags(self) -> np.ndarray:
         """Steps back through the window, oldest first. Long windows thin out with age."""

@@ -5,6 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
+Cases = tuple[np.ndarray, ...]  # the sample, station and output of each
+
 
 class Standing(IntEnum):
     """How much a station's own record has to say."""
@@ -20,6 +22,11 @@ class Samples:
 
     issue_time: np.ndarray  # [sample]; for `fill`, the time itself
     time: np.ndarray  # [sample, output]
+
+    @property
+    def lead_seconds(self) -> np.ndarray:
+        """[sample]: to the first valid time."""
+        return (self.time[:, 0] - self.issue_time) / np.timedelta64(1, "s")
 
     def __len__(self) -> int:
         return len(self.issue_time)
@@ -38,6 +45,8 @@ class Windows:
     wanted: np.ndarray  # [sample, station] whether there is something to predict
     standing: np.ndarray  # [sample, station]
     unfamiliar: np.ndarray  # [sample, station] whether an input lies far outside training
+    unrest: np.ndarray  # [sample] the size of the whole network's recent errors
+    least_error: np.ndarray  # [sample, station] the mean error that no model can undercut
     baselines: dict[str, np.ndarray]  # [sample, station, output] each, in the user's units
 
     @property

@@ -14,7 +14,7 @@ from stationgcn.settings import Settings
 from stationgcn.tasks.basis import Basis
 from stationgcn.tasks.examples import Examples
 from stationgcn.tasks.scale import Scale
-from stationgcn.tasks.windows import Cases, Standing, Windows
+from stationgcn.tasks.windows import Cases, Guesses, Standing
 
 LEVELS = np.concatenate([[0.0005, 0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999, 0.9995]])
 WEIGHTS = (0, 0.25, 0.5, 0.75, 1)
@@ -39,9 +39,7 @@ class Calibration:
     errors: np.ndarray  # [standing, level]: quantiles of the held-out errors, in units of the spread
     unrest: np.ndarray  # [(lead in seconds, the unrest that a tenth of training exceeded), lead]
 
-    def numbers(
-        self, windows: Windows | Examples, outputs: Outputs, at: Cases, basis: Basis
-    ) -> dict[str, np.ndarray]:
+    def numbers(self, windows: Guesses, outputs: Outputs, at: Cases, basis: Basis) -> dict[str, np.ndarray]:
         """The numeric columns of some cases, in the user's units.
 
         Unfamiliar inputs halve the correction and widen the interval. Where the network's recent errors
@@ -58,7 +56,7 @@ class Calibration:
         excess = ((windows.unrest[sample] / usual) ** 2 - 1).clip(0)
         spread = np.exp(outputs.log_spread[at]) * np.where(unfamiliar, 1.5, 1)
         spread = np.sqrt(spread**2 + excess * np.maximum(spread, usual / miss) ** 2)
-        spread = np.maximum(spread, windows.least_error[sample, station] / miss)
+        spread = np.maximum(spread, windows.least_error[at] / miss)
         numbers = self._distribution(centre, spread, standing, basis.scale, basis.settings)
         return numbers | {name: basis.scale.rounded(values[at]) for name, values in windows.baselines.items()}
 

@@ -53,7 +53,7 @@ class ModelSettings(Section):
 class TrainingSettings(Section):
     device: str = "auto"
     seed: int = Field(default=0, ge=0, lt=2**32)
-    epochs: PositiveInt | None = None
+    epochs: PositiveFloat | None = None  # below 1: a quick trial on that share of the samples
     batch_size: PositiveInt | None = None  # samples (times) per step
     learning_rate: PositiveFloat | None = None
     subgraph_size: PositiveInt | None = None  # stations per step

@@ -26,6 +26,7 @@ class Plan:
 
 def plan_training(examples: Examples, settings: TrainingSettings, *, members: int, stations: int) -> Plan:
     """An epoch passes once over each distinct training sample of a member, at every station.
+    For less than one, the examples hold only that share of the samples.
 
     Few days are soon learned by heart, so short records get more noise and a lower learning rate.
     """
@@ -35,7 +36,7 @@ def plan_training(examples: Examples, settings: TrainingSettings, *, members: in
     trained = max(round(distinct * (1 - 1 / members)), 1)
     batch = min(settings.batch_size or int(np.clip(STEP_ROWS * regions // stations, 2, 128)), trained)
     per_epoch = max(trained * regions / batch, 1)
-    steps = int(np.ceil(settings.epochs * per_epoch if settings.epochs else _usual_steps(examples)))
+    steps = int(np.ceil(max(settings.epochs, 1) * per_epoch if settings.epochs else _usual_steps(examples)))
     checks = min(steps, int(np.clip(settings.epochs or 0, 12, 100)))
     days = len(np.unique(examples.samples.time[:, 0].astype("datetime64[D]")))
     noise = min(100 / days, 1.2) if settings.input_noise is None else settings.input_noise

@@ -87,13 +87,13 @@ class Correct(Task):
         unfamiliar = [s.unfamiliar(self.forecast[name][at]) for name, s in self.basis.forecast_scales.items()]
         return Windows(
             samples,
-            features,
+            features=features,
             guess=first_known(guess, scale.centre)[..., None],
             wanted=np.isfinite(raw),
             standing=standing,
             unfamiliar=np.any([*unfamiliar, scale.unfamiliar(scale.inverse(window[-1]))], axis=0),
             unrest=self.unrest(np.log(known_mean(np.abs(recent["recent errors"])) + scale.grain)),
-            least_error=np.zeros(raw.shape, np.float32),
+            least_error=np.zeros((*raw.shape, 1), np.float32),
             baselines={"raw": given[..., None], "running_bias": scale.inverse(guess)[..., None]},
         )
 

@@ -1,6 +1,5 @@
 """Training examples: windows cut from a partly hidden record, their targets, and who holds them out."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,7 @@ from stationgcn.tasks.hiding import hide_gaps, hide_stations
 from stationgcn.tasks.neighbours import Neighbours
 from stationgcn.tasks.registry import TASKS
 from stationgcn.tasks.task import Task
-from stationgcn.tasks.windows import Samples, Standing
+from stationgcn.tasks.windows import Guesses, Samples, Standing, Windows
 
 MOST_NUMBERS = 200_000_000  # held at once, 0.8 GB; a longer record is sampled evenly
 PARTS = 32  # each hides other stations
@@ -22,24 +21,13 @@ FILL_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Examples:
-    samples: Samples
+class Examples(Guesses):
     widths: dict[str, int]  # the features, and how many inputs each gives
     inputs: np.ndarray  # [sample, station, input]
-    guess: np.ndarray  # [sample, station, output] in the working space
     observed: np.ndarray  # [sample, station, output] in the user's units; NaN where there is no target
     residual: np.ndarray  # [sample, station, output] what the guess leaves, in the working space
-    standing: np.ndarray  # [sample, station]
-    unrest: np.ndarray  # [sample]
-    least_error: np.ndarray  # [sample, station]
-    baselines: dict[str, np.ndarray]
     time_fold: np.ndarray  # [sample] the member that holds the sample out
     station_fold: np.ndarray  # [station] the member that never trains on the station as a new site
-
-    @property
-    def unfamiliar(self) -> np.ndarray:
-        """[sample, station]: nothing in training is."""
-        return np.zeros(self.standing.shape, bool)
 
     def trained_by(self, member: int) -> np.ndarray:
         """[sample, station]"""
@@ -66,47 +54,46 @@ def draw_examples(data: xr.Dataset, basis: Basis, graph: Graph) -> Examples:
             f"too few times with an observed {settings.target!r} to train on; give a longer record"
         )
 
-    stations, outputs = data.sizes["station"], samples.time.shape[1]
-    widths = truth.cut(samples[:1]).widths
-    per_sample = stations * (sum(widths.values()) + outputs * (8 + 2 * settings.model.members))
-    parts = _parts(truth, len(samples), max(MOST_NUMBERS // per_sample, 4 * settings.model.members), rng)
+    probe = truth.cut(samples[:1])
+    per_sample = probe.inputs().size + probe.guess.size * (8 + 2 * settings.model.members)
+    parts = _parts(truth, len(samples), MOST_NUMBERS // per_sample, rng)
     chosen = np.concatenate(parts)
-    shape = len(chosen), stations
-    inputs = np.empty((*shape, sum(widths.values())), np.float32)
-    guess, observed, *baselines = (
-        np.empty((*shape, outputs), np.float32) for _ in range(2 + len(truth.baselines))
-    )
-    standing, unrest, least_error = (
-        np.empty(shape, np.int8),
-        np.empty(len(chosen)),
-        np.empty(shape, np.float32),
-    )
-    for rows, part in _placed(parts):
-        windows = _partly_hidden(truth, samples[part], rng).cut(samples[part])
-        inputs[rows], guess[rows], standing[rows] = windows.inputs(), windows.guess, windows.standing
-        unrest[rows], least_error[rows] = windows.unrest, windows.least_error
-        seen = truth.observed(settings.target, samples.time[part]).transpose(0, 2, 1)
-        observed[rows] = np.where(windows.wanted[..., None], seen, np.nan)
-        for values, name in zip(baselines, truth.baselines, strict=True):
-            values[rows] = windows.baselines[name]
-    if np.isnan(observed).all():
+    arrays = {
+        name: np.empty((len(chosen), *part.shape[1:]), part.dtype)
+        for name, part in _arrays(probe, truth).items()
+    }
+    for part, end in zip(parts, np.cumsum([len(part) for part in parts]), strict=True):
+        for name, values in _arrays(
+            _partly_hidden(truth, samples[part], rng).cut(samples[part]), truth
+        ).items():
+            arrays[name][end - len(part) : end] = values
+    if np.isnan(arrays["observed"]).all() or len(np.unique(folds[chosen])) < settings.model.members:
         raise InputError(
-            f"no station has both a forecast and an observation of {settings.target!r} at one time"
+            f"too few cases with an observed {settings.target!r} to train on; give a longer record"
         )
+    baselines = {name: arrays.pop(name) for name in truth.baselines}
     return Examples(
-        samples[chosen],
-        widths,
-        inputs,
-        guess,
-        observed,
-        basis.scale.wrap(basis.scale.forward(observed) - guess),
-        standing,
-        unrest,
-        least_error,
-        dict(zip(truth.baselines, baselines, strict=True)),
-        folds[chosen],
-        np.cumsum(graph.anchors) % settings.model.members,
+        samples=samples[chosen],
+        baselines=baselines,
+        widths=probe.widths,
+        residual=basis.scale.wrap(basis.scale.forward(arrays["observed"]) - arrays["guess"]),
+        time_fold=folds[chosen],
+        station_fold=np.cumsum(graph.anchors) % settings.model.members,
+        **arrays,
     )
+
+
+def _arrays(windows: Windows, truth: Task) -> dict[str, np.ndarray]:
+    """All that has a sample axis. Targets come from `truth`, which the windows' task cannot see."""
+    seen = truth.observed(truth.target, windows.samples.time).transpose(0, 2, 1)
+    numbers = {"guess": windows.guess, "least_error": windows.least_error, **windows.baselines}
+    return {name: values.astype(np.float32, copy=False) for name, values in numbers.items()} | {
+        "inputs": windows.inputs(),
+        "observed": np.where(windows.wanted[..., None], seen, np.nan),
+        "standing": windows.standing,
+        "unfamiliar": windows.unfamiliar,
+        "unrest": windows.unrest,
+    }
 
 
 def time_folds(samples: Samples, members: int) -> np.ndarray:
@@ -118,22 +105,22 @@ def time_folds(samples: Samples, members: int) -> np.ndarray:
 
 
 def _parts(task: Task, count: int, most: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Indices of samples, in groups that share one hiding."""
-    rows = count * task.data.sizes["station"]
+    """Indices of at most about `most` samples, in groups that share one hiding."""
+    settings, rows = task.basis.settings, count * task.data.sizes["station"]
+    passes = int(
+        np.clip(FILL_ROWS // rows, 4, PARTS) if task.looks_ahead else np.clip(LEAST_ROWS // rows, 1, 4)
+    )
+    share = min(settings.training.epochs or 1, 1)
+    size = min(max(min(most // passes, round(share * count)), 16 * settings.model.members // passes), count)
+
+    def draw() -> np.ndarray:
+        """One from each of `size` equal stretches."""
+        edges = np.arange(size + 1) * count // size
+        return rng.integers(edges[:-1], edges[1:])
+
     if task.looks_ahead:  # each hiding costs an analysis of the whole record, so it serves all times
-        passes = int(np.clip(FILL_ROWS // rows, 4, PARTS))
-        return [np.sort(rng.permutation(count)[: most // passes + 1]) for _ in range(passes)]
-    passes = int(np.clip(LEAST_ROWS // rows, 1, 4))
-    chosen = np.sort(rng.permutation(count)[: most // passes])
-    return np.array_split(chosen, min(PARTS, len(chosen))) * passes
-
-
-def _placed(parts: list[np.ndarray]) -> Iterator[tuple[slice, np.ndarray]]:
-    """Each part with its rows among all parts."""
-    start = 0
-    for part in parts:
-        yield slice(start, start + len(part)), part
-        start += len(part)
+        return [draw() for _ in range(passes)]
+    return np.array_split(draw(), min(max(round(share * PARTS), 8), size)) * passes
 
 
 def _partly_hidden(task: Task, samples: Samples, rng: np.random.Generator) -> Task:

@@ -91,13 +91,13 @@ class Fill(Task):
         unfamiliar = scale.unfamiliar(self.observed(self.target, samples.issue_time)).astype(np.float32)
         return Windows(
             samples,
-            features,
+            features=features,
             guess=guess[..., None],
             wanted=~gap.known,
             standing=gap.standing,
             unfamiliar=near.close(unfamiliar) > 0.2,
             unrest=self.unrest(features["size of recent errors"][1]),
-            least_error=self.least_error(gap.reach.min(axis=0)),
+            least_error=self.least_error(gap.reach.min(axis=0), np.zeros(1)),
             baselines={
                 name: scale.inverse(scale.lower(values))[..., None]
                 for name, values in zip(self.baselines, classical, strict=True)

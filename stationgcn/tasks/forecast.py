@@ -74,13 +74,13 @@ class Forecast(Task):
         guess = np.broadcast_to(guess[..., None], (*guess.shape, len(ahead)))
         return Windows(
             samples,
-            features,
+            features=features,
             guess=guess,
             wanted=np.ones(age.shape, bool),
             standing=standing,
             unfamiliar=np.any(unfamiliar, axis=0),
             unrest=self.unrest(features["size of recent changes"][-1]),
-            least_error=self.least_error(age),
+            least_error=self.least_error(age, np.arange(1, len(ahead) + 1)),
             baselines={
                 "persistence": scale.inverse(guess),
                 "yesterday": scale.inverse(np.moveaxis(own[yesterday], 0, -1)),

@@ -56,11 +56,13 @@ class Task(ABC):
         mean = known_mean(log_sizes.T[self.neighbours.graph.anchors])
         return first_known(np.exp(mean), self.scale.grain)
 
-    def least_error(self, silence: np.ndarray) -> np.ndarray:
-        """[sample, station]: where even the neighbours lie `silence` steps from any report, the error of
-        climate or of an ageing value. Training meets too few such times to learn it."""
+    def least_error(self, silence: np.ndarray, ahead: np.ndarray) -> np.ndarray:
+        """[sample, station, output]: where even the neighbours lie `silence` steps from any report, the
+        error of climate or of an ageing value, `ahead` steps on. Training meets too few such times."""
         steps = np.minimum(silence, silence[:, self.neighbours.graph.nearest].min(axis=-1))
-        return np.interp(steps, [0, *DRIFT_STEPS], [0, *self.basis.drift]).astype(np.float32) / np.sqrt(2)
+        errors = np.zeros((*steps.shape, len(ahead)), np.float32)
+        errors[steps > 0] = np.interp(steps[steps > 0][:, None] + ahead, DRIFT_STEPS, self.basis.drift)
+        return errors / np.float32(2**0.5)
 
     def lags(self) -> np.ndarray:
         """Steps back through the window, oldest first. Long windows thin out with age."""

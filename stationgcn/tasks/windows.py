@@ -36,18 +36,24 @@ class Samples:
 
 
 @dataclass(frozen=True)
-class Windows:
-    """Samples, cut from what was known at their time. Values are in the target's working space."""
+class Guesses:
+    """What is known of some samples before any learning, in the target's working space."""
 
     samples: Samples
-    features: dict[str, np.ndarray]  # each broadcasts to [..., sample, station]; NaN counts as 0
     guess: np.ndarray  # [sample, station, output] the classical first guess; never NaN
-    wanted: np.ndarray  # [sample, station] whether there is something to predict
+    least_error: np.ndarray  # [sample, station, output] the mean error that no model can undercut
     standing: np.ndarray  # [sample, station]
     unfamiliar: np.ndarray  # [sample, station] whether an input lies far outside training
     unrest: np.ndarray  # [sample] the size of the whole network's recent errors
-    least_error: np.ndarray  # [sample, station] the mean error that no model can undercut
     baselines: dict[str, np.ndarray]  # [sample, station, output] each, in the user's units
+
+
+@dataclass(frozen=True)
+class Windows(Guesses):
+    """Samples, cut from what was known at their time."""
+
+    features: dict[str, np.ndarray]  # each broadcasts to [..., sample, station]; NaN counts as 0
+    wanted: np.ndarray  # [sample, station] whether there is something to predict
 
     @property
     def widths(self) -> dict[str, int]:

@@ -92,8 +92,11 @@ def shown_in(fold: Fold, tables: Tables, model: Model) -> Tables:
     basis, observed = model.basis, model.view(tables)[0].data["observed"]
     target = basis.layout.variables.index(basis.settings.target)
     rng = np.random.default_rng(basis.settings.training.seed)
-    hidden = hide_gaps(observed.isnull().values, target, basis.steps(basis.settings.window), rng)
-    hidden[..., hidden[target].all(axis=0)] = False  # whole stations are for `hold_out` to hide
+    missing, window = observed.isnull().values, basis.steps(basis.settings.window)
+    hidden = np.zeros(missing.shape, bool)
+    for _ in range(3):  # a station hidden whole is for `hold_out`; here it gets another draw
+        drawn = hide_gaps(missing, target, window, rng)
+        hidden |= drawn & ~drawn[target].all(axis=0) & ~hidden[target].any(axis=0)
     last = fold.end.to_datetime64() if fold.end else None
     hidden[:, ~between(observed["time"].values, fold.start.to_datetime64(), last)] = False
     rows = observed.where(~hidden).to_dataset("variable").to_dataframe().reset_index()

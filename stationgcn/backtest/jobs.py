@@ -21,7 +21,7 @@ def run_here(call: bytes, arguments: tuple) -> bytes:
 def run_apart(call: bytes, arguments: tuple) -> bytes:
     """In a process of its own, so that its death touches no other job; it is then started again."""
     context = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-    context.set_forkserver_preload(["stationgcn.backtest.replay"])
+    context.set_forkserver_preload(["stationgcn.backtest.replay", "stationgcn.backtest.tuning"])
     for _ in range(ATTEMPTS):
         with ProcessPoolExecutor(1, context, initializer=_end_with_parent) as process:
             try:

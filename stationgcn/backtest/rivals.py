@@ -91,8 +91,7 @@ def _fit_boosted(
     inputs, targets = np.column_stack([examples.inputs[sample, station], output]), residual[at]
     trees = HistGradientBoostingRegressor(
         loss="absolute_error" if basis.settings.model.loss == "mae" else "squared_error",
-        learning_rate=0.07,
-        max_iter=300,
+        max_iter=200,
         max_features=0.3,
         max_bins=63,
         early_stopping=True,

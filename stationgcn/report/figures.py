@@ -31,6 +31,15 @@ def breakdown(cases: pd.DataFrame, methods: list[str], settings: Settings, by: s
     return table.assign(gain=np.nan, margin=np.nan)
 
 
+def course(cases: pd.DataFrame, by_month: pd.DataFrame, methods: list[str], settings: Settings) -> Figure:
+    """The headline score through time: by month, or by day where there are few months."""
+    if len(by_month) > 2:
+        months = by_month.index.year * 12 + by_month.index.month - 1
+        return {"unit": "month", "count": months.tolist(), **columns(by_month[methods])}
+    days = score_table(cases, methods, settings, by=["day"])[headline_score(settings)].unstack("method")
+    return {"unit": "day", "count": (days.index - pd.Timestamp(0)).days.tolist(), **columns(days)}
+
+
 def network(by_station: pd.DataFrame, methods: list[str], model: Model, tables: Tables | None) -> Figure:
     """Stations with their scores, and edges as pairs of positions among them."""
     sites = model.history["site"].to_pandas()[["latitude", "longitude"]]
@@ -97,10 +106,11 @@ def calibration(cases: pd.DataFrame, settings: Settings) -> Figure:
 
 
 def columns(table: pd.DataFrame, *, digits: int = 6) -> dict[str, list[float]]:
-    """Each column, rounded to `digits` digits of its largest value."""
+    """Each column, rounded to `digits` digits of its range."""
     lists = {}
     for name, column in table.items():
         values = column.to_numpy(float)
-        largest = np.abs(values[np.isfinite(values)]).max(initial=0) or 1
-        lists[str(name)] = values.round(max(digits - int(np.ceil(np.log10(largest))), 0)).tolist()
+        known = values[np.isfinite(values)]
+        size = (np.ptp(known) or abs(known[0]) or 1) if len(known) else 1
+        lists[str(name)] = values.round(max(digits - int(np.ceil(np.log10(size))), 0)).tolist()
     return lists

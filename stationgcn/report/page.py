@@ -63,7 +63,6 @@ def _results(
     )
     network = figures.network(by_station, methods, model, tables)
     leads = by_lead[methods].assign(hours=by_lead.index / pd.Timedelta(hours=1))
-    months = by_month[methods].assign(month=by_month.index.year * 12 + by_month.index.month - 1)
     score = headline_score(settings)
     return {
         "verdict": verdict(overall, model),
@@ -85,7 +84,7 @@ def _results(
             "methods": [[method, LABELS[method]] for method in methods],
             "network": network,
             "leads": figures.columns(leads),
-            "months": figures.columns(months),
+            "course": figures.course(cases, by_month, methods, settings),
             "series": figures.series(cases, network["id"], methods, settings),
             "calibration": figures.calibration(cases, settings),
             "curves": None if curves is None else figures.columns(curves.reset_index()),

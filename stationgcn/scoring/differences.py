@@ -62,6 +62,6 @@ def gain_table(
 
 def time_blocks(cases: pd.DataFrame) -> np.ndarray:
     """[case]: about √n blocks of √n days with cases, each no shorter than the longest lead."""
-    day, days = pd.factorize(cases["time"].to_numpy().astype("datetime64[D]").astype(int), sort=True)
+    day, days = pd.factorize(group_key(cases, "day"), sort=True)
     length = max(np.sqrt(len(days)), group_key(cases, "lead").max() / pd.Timedelta(days=1))
     return day * max(round(len(days) / length), 1) // len(days)

@@ -47,11 +47,11 @@ def complete(cases: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
 
 
 def group_key(cases: pd.DataFrame, name: str) -> pd.Series:
-    """`lead` is a Timedelta, zero for `fill`; `month` is the first day of the valid time's month."""
+    """`lead` is a Timedelta, zero for `fill`; `month` and `day` are the start of the valid time's."""
     if name == "lead":
         return (cases["time"] - cases.get("issue_time", cases["time"])).rename(name)
-    if name == "month":
-        return pd.Series(cases["time"].to_numpy().astype("datetime64[M]"), cases.index, name=name)
+    if unit := {"month": "datetime64[M]", "day": "datetime64[D]"}.get(name):
+        return pd.Series(cases["time"].to_numpy().astype(unit), cases.index, name=name)
     return cases[name]
 
 
@@ -67,7 +67,7 @@ def is_circular(settings: Settings) -> bool:
 
 def quantile_levels(cases: pd.DataFrame) -> list[float]:
     """The levels of all quantile columns, which may be more than the project asks for."""
-    return sorted(round(float(name[1:]) / 100, 10) for name in cases if re.fullmatch(r"q\d[\d.]+", name))
+    return sorted(round(float(name[1:]) / 100, 14) for name in cases if re.fullmatch(r"q\d[\d.]+", name))
 
 
 def quantile_errors(cases: pd.DataFrame, levels: Sequence[float], settings: Settings) -> np.ndarray:
@@ -76,7 +76,11 @@ def quantile_errors(cases: pd.DataFrame, levels: Sequence[float], settings: Sett
     observed = cases[["observed"]].to_numpy(np.float32)
     if is_circular(settings):
         centre = cases[["value"]].to_numpy(np.float32)
-        quantiles, observed = ((part - centre + 180) % 360 for part in (quantiles, observed))
+        reach = 180 + 90 * np.sign(0.5 - np.array(levels, np.float32))  # a wide arc may pass the far side
+        quantiles, observed = (
+            (quantiles - centre + reach) % 360 - reach,
+            (observed - centre + 180) % 360 - 180,
+        )
     return quantiles - observed
 
 

@@ -46,7 +46,7 @@ def verdict(table: pd.DataFrame, model: Model) -> tuple[str, str]:
         side = "below" if gain >= 0 else "above"
         size = f"{abs(gain) / errors[rival]:.1%}" if errors[rival] else figure(abs(gain))
         if np.isnan(margin):
-            chance = "too few days to rule out chance"
+            chance = "with too few days to rule out chance"
         else:
             chance = "beyond chance" if abs(gain) > margin else "which could be chance"
         return f"{size} {side} that of {_named(rival)} ({figure(errors[rival])}), {chance}"
@@ -61,13 +61,15 @@ def verdict(table: pd.DataFrame, model: Model) -> tuple[str, str]:
     if "no_edges" not in table.index:
         return f"{standing}.", "Run `stationgcn backtest` to learn whether the graph helped."
     gain, margin = table.loc["no_edges", [f"{score}_gain", f"{score}_margin"]]
-    effect = "helped" if gain > margin else "did harm" if gain < -margin else "made no clear difference"
+    effect = "helped" if gain > margin else "did harm" if gain < -margin else "has no proven effect"
     return f"{standing}.", f"The graph {effect}: the {score.upper()} is {against('no_edges')}."
 
 
-def figure(value: float) -> str:
-    """Four significant digits, and no exponent for large values."""
-    return "–" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:#.4g}"
+def figure(value: float, digits: int = 4, sign: str = "") -> str:
+    """`digits` significant digits, and no exponent for large values."""
+    if np.isnan(value):
+        return "–"
+    return f"{value:{sign},.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:{sign}#.{digits}g}"
 
 
 def _named(method: str) -> str:

@@ -4,6 +4,7 @@ const HALF = 548, FULL = 1114, HOUR = 3600e3;
 const { network, methods } = DATA;
 const [reference, referenceLabel] = methods[1] ?? [];
 const skill = network.id.map((_, k) => network.gain[k] / network[reference ?? "value"][k]);
+const date = (time, length) => new Date(time).toISOString().slice(0, length).replace("T", " ");
 const duration = (hours) =>
   hours >= 24 && hours % 24 === 0 ? `${hours / 24} d` : hours < 1 && hours ? `${short(hours * 60)} min` : `${short(hours)} h`;
 
@@ -12,7 +13,7 @@ function drawErrors(parent, table, xs, axis, height, widest) {
   const plot = chart(parent, HALF, height, { range: extent(xs), ...axis }, { range: extent(errors, 0.08) });
   for (const [name] of [...methods].reverse()) {
     for (const part of stretches(xs, widest)) plot.line(xs.slice(...part), table[name].slice(...part), name);
-    if (xs.length <= 60) plot.dots(xs, table[name], name, xs.length > 1 ? 2.5 : 5);
+    if (xs.length <= 100) plot.dots(xs, table[name], name, xs.length > 20 ? 1.5 : 2.5);
   }
   for (const [name, label] of methods) plot.key(name, label);
 }
@@ -20,7 +21,7 @@ function drawErrors(parent, table, xs, axis, height, widest) {
 // Draws the map, and returns the function that rings a station.
 function drawMap() {
   const east = network.longitude.map((value) => network.longitude[0] + ((value - network.longitude[0] + 540) % 360) - 180);
-  const height = 440, ranges = [extent(east, 0.06), extent(network.latitude, 0.06)];
+  const height = 440, ranges = [extent(east, 0.06), extent(network.latitude, 0.08)];
   const squeeze = Math.max(Math.cos(((ranges[1][0] + ranges[1][1]) / 2) * (Math.PI / 180)), 0.1);
   const pixels = [(HALF - MARGIN.left - MARGIN.right) / squeeze, height - MARGIN.top - MARGIN.bottom];
   const degreesPerPixel = Math.max(...ranges.map(([low, high], k) => (high - low) / pixels[k]));
@@ -31,11 +32,11 @@ function drawMap() {
   };
   const plot = chart(byId("map"), HALF, height, { range: across, format: degrees("EW") }, { range: up, format: degrees("NS") });
   const place = (k) => ({ cx: plot.x(east[k]), cy: plot.y(network.latitude[k]) });
-  const r = Math.min(9, Math.max(1.5, 110 / Math.sqrt(network.id.length)));
+  const r = Math.min(9, Math.max(1.5, 90 / Math.sqrt(network.id.length)));
 
   const [from, to] = network.edges;
   const d = from.map((a, k) => plot.path([east[a], east[to[k]]], [network.latitude[a], network.latitude[to[k]]])).join("");
-  add(plot.svg, "path", { class: "edges", d, "stroke-width": r / 8 });
+  add(plot.svg, "path", { class: "edges", d, "stroke-width": Math.max(r / 10, 0.5) });
 
   const sizes = skill.filter(Number.isFinite).map(Math.abs).sort((a, b) => a - b);
   const limit = Math.max(Math.ceil(20 * (sizes[Math.floor(0.95 * sizes.length)] ?? 0)) / 20, 0.05);
@@ -48,8 +49,8 @@ function drawMap() {
     const site = add(plot.svg, "circle", { class: "site", ...place(k), r: scored ? r : r * 0.6, style });
     add(site, "title", {}, Number.isFinite(skill[k]) ? `${id}: ${percent(skill[k])}` : id);
     if (scored) site.addEventListener("click", () => choose(k));
-    if (network.id.length <= 30) {
-      add(plot.svg, "text", { x: place(k).cx, y: place(k).cy - r - 4, "text-anchor": "middle" }, id.slice(0, 16));
+    if (network.id.length <= 12) {
+      add(plot.svg, "text", { x: place(k).cx, y: place(k).cy - r - 6, "text-anchor": "middle" }, id.slice(0, 16));
     }
   });
   if (reference) {
@@ -84,11 +85,11 @@ function drawSeries(station) {
   const xs = [0];
   spacings.forEach((spacing, k) => xs.push(xs[k] + Math.min(spacing / step, 4)));
   const stamp = (x) => {
-    const time = times[xs.findIndex((other) => other >= x)] ?? times.at(-1);
-    return new Date(time).toISOString().slice(0, step < 24 * HOUR ? 16 : 10).replace("T", " ");
+    const k = Math.max(xs.findLastIndex((other) => other <= x), 0);
+    return date(times[k] + (x - xs[k]) * step, step < 24 * HOUR ? 16 : 10);
   };
   const plot = chart(byId("series"), FULL, 270,
-    { range: extent(xs, 0.03), steps: [Math.ceil((xs.at(-1) + 1) / 8)], format: stamp },
+    { range: extent(xs, 0.03), steps: [Math.ceil((xs.at(-1) + 1) / 7.5)], format: stamp },
     { range: extent([value, observed, rival, low, high].flat()),
       ...(DATA.circular && { steps: [30, 90, 180, 360], format: (angle) => `${short(((angle % 360) + 360) % 360)}°` }) });
   for (const part of stretches(xs, 1.5)) {
@@ -152,8 +153,11 @@ if (byId("leads")) {
   const axis = { steps: [0.25, 1, 3, 6, 12, 24, 48, 168].filter((hours) => hours >= DATA.leads.hours[1] - DATA.leads.hours[0]), format: duration };
   drawErrors(byId("leads"), DATA.leads, DATA.leads.hours, axis, 190, Infinity);
 }
-const month = (count) => `${Math.floor(count / 12)}-${String((count % 12) + 1).padStart(2, "0")}`;
-drawErrors(byId("months"), DATA.months, DATA.months.month, { steps: [1, 2, 3, 6, 12, 24, 60, 120], format: month }, byId("leads") ? 170 : 420, 1);
+const calendar = {
+  month: { steps: [1, 2, 3, 6, 12, 24, 60, 120], format: (count) => date(Date.UTC(2000, count - 12 * 2000), 7) },
+  day: { steps: [1, 2, 4, 7, 14], format: (count) => date(count * 24 * HOUR, 10) },
+};
+drawErrors(byId("course"), DATA.course, DATA.course.count, calendar[DATA.course.unit], byId("leads") ? 170 : 420, 2);
 drawCalibration();
 if (DATA.curves) drawCurves(DATA.curves);
 

@@ -13,7 +13,7 @@ from stationgcn.ingest.output import check_output, write_predictions
 from stationgcn.model import Model
 from stationgcn.operation.archive import Archive
 from stationgcn.operation.summaries import prediction_summary
-from stationgcn.project import Project
+from stationgcn.project import SOURCES, Project
 from stationgcn.tracking.registry import find_model
 
 
@@ -42,7 +42,7 @@ def predict(
     with running(project_file, overrides) as project:
         first, last = parse_time(start, "--from"), parse_time(end, "--to")
         if output is not None:
-            check_output(output)
+            _check_output(output, project)
         live, archive = first is None and last is None, Archive.of(project)
         chosen = stage(find_model)(project, model).configured(project.settings)
         if live and catch_up and project.task != "fill":
@@ -67,6 +67,15 @@ def predict(
         if issued == 0:
             announce(project, "no-new-input", summary)
     return Predicted(rows, issued, summary)
+
+
+def _check_output(output: str | Path, project: Project) -> None:
+    check_output(output)
+    for name in SOURCES:
+        if (source := getattr(project, name)) and (project.folder / source.path).resolve() == Path(
+            output
+        ).resolve():
+            raise InputError(f"--output {output}: that is the project's {name}; choose another name")
 
 
 def _history_start(

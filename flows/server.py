@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import httpx
 from prefect.settings import (
@@ -35,7 +36,7 @@ def prefect_server(*, scheduler: bool = False, fall_back: bool = False) -> Itera
         address = without_password(settings.api.url)
         raise ConnectionError(f"Prefect at {address} does not answer; start it, or unset PREFECT_API_URL")
     with local_server(scheduler=scheduler) as address:
-        changes = {
+        changes: dict[Any, Any] = {
             PREFECT_API_URL: f"{address}/api",
             PREFECT_UI_URL: address,
             PREFECT_API_REQUEST_TIMEOUT: START_LIMIT_S,

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
 import pandas as pd
-from prefect import Task, get_client, task
+from prefect import Task, get_client
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
@@ -31,7 +31,7 @@ RETRY_DELAYS_S = [1.0, 4.0]
 def stage(function: Callable[Arguments, Result], **options: Any) -> Task[Arguments, Result]:
     """A task whose arguments and result are neither hashed nor stored."""
     name = function.__name__.strip("_")
-    return task(function, name=name, cache_policy=NO_CACHE, persist_result=False, **options)
+    return Task(function, name=name, cache_policy=NO_CACHE, persist_result=False, **options)
 
 
 def _is_transient(_task: object, _run: object, state: State) -> bool:
@@ -56,7 +56,7 @@ def running(project_file: str | Path, overrides: Sequence[str]) -> Iterator[Proj
 
 
 def _close(run_id: UUID) -> None:
-    crashed = Crashed(message="Its process ended without a word.")
+    crashed: State = Crashed(message="Its process ended without a word.")
     with get_client(sync_client=True) as client:
         state = client.read_flow_run(run_id).state
         if state and state.is_final():

@@ -10,17 +10,19 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from stationgcn.operation.significance import LEAST_DAYS, chance_of_excess, lasting_step
+from stationgcn.operation.significance import chance_of_excess, lasting_step
 from stationgcn.scoring.scores import complete, errors, group_key, score_table
 from stationgcn.settings import Settings
 
 RECENT_DAYS = 30  # over which harm and coverage are judged
 USUAL_DAYS = 90  # that tell what the raw forecast's error is usually like
-JUMP_AGES = range(3, 8)  # days; a younger one could be one bad forecast
-CHANCE = 5e-5  # of a false alarm from one test on one day, all stations together
+CHANCE = 5e-5  # of a false alarm of harm, or of coverage, on one day; all stations together
+# Ages are in days; a younger jump could be a bad forecast. One station's errors have the heavier tails.
+NETWORK_JUMP_AGES, NETWORK_JUMP_CHANCE = range(3, 8), 1e-5
+STATION_JUMP_AGES, STATION_JUMP_CHANCE = range(5, 8), 1e-6
 LEAST_HARM = 0.2  # of the baseline's MAE
 LEAST_SHORTFALL = 0.15  # of all cases
-LEAST_JUMP = 0.5  # of the spread of the raw forecast's errors
+LEAST_JUMP = 0.5  # of the spread of the raw forecast's errors; twice that at one station
 MOST_NAMED = 10
 
 
@@ -71,24 +73,21 @@ def _jumps(cases: pd.DataFrame, settings: Settings) -> list[Alarm]:
     raw = _daily(cases, errors(cases, "raw", settings))
     raw -= raw.mean()  # so that a station's outage does not move the network's mean
     least = LEAST_JUMP * raw.stack().std()
-    if len(jump := _steps(raw.mean(axis=1).to_frame(), least)):
+    if len(jump := _steps(raw.mean(axis=1).to_frame(), NETWORK_JUMP_AGES, NETWORK_JUMP_CHANCE, least)):
         size, day = jump.iloc[0]
         return [Alarm("bias-jump", f"the raw forecast's bias jumped by {size:+.2g} on {day:%Y-%m-%d}")]
-    jump = _steps(raw.sub(raw.median(axis=1), axis=0), 2 * least)
+    jump = _steps(raw.sub(raw.median(axis=1), axis=0), STATION_JUMP_AGES, STATION_JUMP_CHANCE, 2 * least)
     message = f"the raw forecast's bias jumped at {_named(jump['size'], '+.2g')}"
     return [Alarm("bias-jump", message, tuple(jump.index))] if len(jump) else []
 
 
-def _steps(daily: pd.DataFrame, least: float) -> pd.DataFrame:
+def _steps(daily: pd.DataFrame, ages: range, chance: float, least: float) -> pd.DataFrame:
     """`size` and `day` of the likeliest step, for each series that has one."""
-    if len(daily) < LEAST_DAYS + JUMP_AGES[-1]:
-        daily = daily.reindex(pd.date_range(end=daily.index[-1], periods=LEAST_DAYS + JUMP_AGES[-1]))
-    sizes, chances = np.stack([lasting_step(daily.to_numpy(), age) for age in JUMP_AGES], axis=1)
+    daily = daily.reindex(pd.date_range(end=daily.index[-1], periods=USUAL_DAYS))
+    sizes, chances = np.stack([lasting_step(daily.to_numpy(), age) for age in ages], axis=1)
     best = chances.argmin(axis=0), np.arange(daily.shape[1])
-    steps = pd.DataFrame(
-        {"size": sizes[best], "day": daily.index[-np.take(JUMP_AGES, best[0])]}, daily.columns
-    )
-    return steps[(chances[best] < CHANCE / daily.shape[1]) & (steps["size"].abs() > least)]
+    steps = pd.DataFrame({"size": sizes[best], "day": daily.index[-np.take(ages, best[0])]}, daily.columns)
+    return steps[(chances[best] < chance / daily.shape[1]) & (steps["size"].abs() > least)]
 
 
 def _daily(cases: pd.DataFrame, values: np.ndarray) -> pd.DataFrame:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from stationgcn.backtest.folds import Fold, shown_in
 from stationgcn.errors import InputError
 from stationgcn.ingest.tables import Tables
 from stationgcn.model import Model
+from stationgcn.scoring.cases import with_observations
 from stationgcn.scoring.differences import headline_score
 from stationgcn.scoring.scores import complete, score_table
 from stationgcn.training import Training
@@ -39,6 +41,8 @@ def judge(
     few = cases is None or len(cases) < LEAST_CASES or cases["time"].dt.floor("D").nunique() < LEAST_DAYS
     if few and (shared := _shared_cases(training, champion_held_out)) is not None:
         cases, which = shared, "cases that both held out"
+    elif settings.task == "fill":
+        cases, which = _new_gaps(training.model, champion, tables), "values hidden from both"
     if cases is None:
         return Verdict(False, f"it has no case in common with version {champion.version}")
     score = headline_score(settings)
@@ -68,7 +72,23 @@ def _shared_cases(training: Training, champion_held_out: pd.DataFrame | None) ->
     """A case is the same if its observation and its baseline are, which for `fill` means the same gap."""
     if champion_held_out is None:
         return None
-    return _pair(training.held_out, champion_held_out, ["observed", training.model.baselines[0]])
+    cases = _pair(training.held_out, champion_held_out, ["observed", training.model.baselines[0]])
+    if cases is None or "issue_time" in cases:
+        return cases
+    return cases if 2 * len(cases) > len(training.held_out) else None  # fewer gaps match only by chance
+
+
+def _new_gaps(model: Model, champion: Model, tables: Tables) -> pd.DataFrame | None:
+    """Both models' fills of gaps cut for the purpose, into a record that they were trained on.
+
+    Trainings on different records hide different gaps, and their held-out scores differ by a tenth for that.
+    """
+    shown = shown_in(Fold(pd.Timestamp("1700"), None), tables, model)
+    try:
+        theirs = champion.configured(model.settings).predict_tables(shown)
+    except InputError:
+        return None
+    return _pair(with_observations(model.predict_tables(shown), tables, model), theirs, [])
 
 
 def _pair(held_out: pd.DataFrame, champion: pd.DataFrame, alike: list[str]) -> pd.DataFrame | None:

@@ -19,7 +19,7 @@ def lasting_step(daily: np.ndarray, age: int) -> tuple[np.ndarray, np.ndarray]:
     """[series] twice: the size of a step `age` days before the end, and the chance of one so large.
 
     Each day is predicted from the two before it, as fitted up to the step (Box and Tiao's intervention
-    analysis). A step from which most days have fallen back was bad weather, and gets the chance 1.
+    analysis). A spell of bad forecasts, as it starts and as it ends, is no step and gets the chance 1.
     """
     known = np.stack([np.ones_like(daily[2:]), daily[1:-1], daily[:-2], daily[2:]], axis=-1)
     usable = np.isfinite(known).all(axis=-1)
@@ -35,6 +35,9 @@ def lasting_step(daily: np.ndarray, age: int) -> tuple[np.ndarray, np.ndarray]:
         size = (trace * surprise[-age:]).sum(axis=0) / energy
         error = np.sqrt(noise / energy * (1 + trace.sum(axis=0) ** 2 / energy / count))
         chance = 2 * stdtr(count - 3, -np.abs(size / error))
-        before = np.ma.masked_invalid(daily[-age - 2 : -age]).mean(axis=0).filled(np.nan)
-        lasted = ((daily[-age:] - before) / size > 1 / 3).mean(axis=0) > 2 / 3
+        course = list(daily[-age - 2 : -age])  # how the series would have gone on
+        for _ in range(age):
+            course.append(weights[:, 0] + weights[:, 1] * course[-1] + weights[:, 2] * course[-2])
+        lasted = ((daily[-age:] - course[2:]) / size > 1 / 3).all(axis=0)
+        lasted &= (surprise[-age - 3 : -age] ** 2 < 16 * noise).all(axis=0)  # the days before were ordinary
     return size, np.where(lasted & (count >= LEAST_DAYS) & np.isfinite(chance), chance, 1)

@@ -31,5 +31,8 @@ def verify_issued(issued: pd.DataFrame, tables: Tables, model: Model) -> Verific
         return None
     partial = cases.filter(regex=r"^(q\d|p_above_)").isna().any()  # asked for only part of the time
     cases, methods = cases.drop(columns=partial.index[partial]), ["value", *model.baselines]
-    scores = (score_table(cases, methods, model.settings, by=by) for by in ((), ["station"], ["lead"]))
-    return Verification(cases, *scores, find_alarms(cases, model.baselines[0], model.settings))
+    whole, stations, leads = (
+        score_table(cases, methods, model.settings, by=by) for by in ((), ["station"], ["lead"])
+    )
+    alarms = find_alarms(cases, model.baselines[0], model.settings)
+    return Verification(cases, whole, stations, leads, alarms)

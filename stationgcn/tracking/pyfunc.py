@@ -10,8 +10,10 @@ from typing import Any
 
 import mlflow.pyfunc
 import pandas as pd
+from mlflow.exceptions import BAD_REQUEST, MlflowException
 
 import stationgcn
+from stationgcn.errors import InputError
 from stationgcn.model import Model
 from stationgcn.storage import load
 
@@ -22,6 +24,10 @@ REQUIRED = (
 )
 
 
+class RefusedRows(MlflowException, InputError):
+    """MLflow's server passes on the message of its own kind of error only."""
+
+
 @dataclass(frozen=True)
 class Pyfunc:
     """It has no signature, which would drop unlisted columns and refuse zoned times and numeric ids."""
@@ -29,7 +35,10 @@ class Pyfunc:
     model: Model
 
     def predict(self, rows: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        return self.model.predict(pd.DataFrame(rows))
+        try:
+            return self.model.predict(pd.DataFrame(rows))
+        except InputError as error:
+            raise RefusedRows(str(error), BAD_REQUEST) from None
 
     def get_raw_model(self) -> Model:
         return self.model

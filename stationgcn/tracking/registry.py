@@ -53,9 +53,10 @@ def promote(run: Run, version: str, training: Training, tables: Tables) -> Verdi
     store, client = run.store, run.store.client
     with store.lock():
         present = _version(store, store.name, f"@{CHAMPION}")
-        verdict = judge(
-            training, present and _download(store, present), present and _held_out(store, present), tables
-        )
+        if present is None:
+            verdict = judge(training, None, None, tables)
+        else:
+            verdict = judge(training, _download(store, present), _held_out(store, present), tables)
         tags = {"verdict": "promoted" if verdict.promoted else "not promoted", "reason": verdict.reason}
         tags |= {name: f"{figure:.6g}" for name, figure in verdict.figures.items()}
         if present and verdict.promoted:

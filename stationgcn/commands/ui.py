@@ -18,7 +18,7 @@ def run(project_file: str, overrides: Sequence[str], port: int, browser: bool) -
     remote = store.location.tracking_uri.startswith(("http://", "https://"))
     listener = None if remote else listen(port)
     server = f"http://127.0.0.1:{listener.getsockname()[1]}" if listener else store.address.rstrip("/")
-    page = f"{server}/#/experiments/{store.experiment_id}/runs"
+    page = f"{server}/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
     say(f"MLflow UI: {page}" + ("" if remote else "  (Ctrl+C stops it)"))
     if browser:
         webbrowser.open(page)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 
 import uvicorn
 from mlflow.server import constants
@@ -14,8 +15,9 @@ def serve_ui(store: Store, listener: socket.socket) -> None:
     location = store.location
     os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = location.tracking_uri
     os.environ[constants.REGISTRY_STORE_URI_ENV_VAR] = location.registry_uri
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = location.artifact_location or str(
-        store.folder / "mlartifacts"
-    )
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = location.artifact_location or str(store.folder)
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    uvicorn.Server(uvicorn.Config("mlflow.server.fastapi_app:app", log_level="error")).run([listener])
+    os.environ["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
+    config = uvicorn.Config("mlflow.server.fastapi_app:app", log_level="critical")
+    with warnings.catch_warnings(action="ignore"):  # MLflow's own, which the user cannot mend
+        uvicorn.Server(config).run([listener])

@@ -21,11 +21,11 @@ from stationgcn.project import SOURCES
 from stationgcn.simulation import simulate
 
 TARGET = 1.6
-FOLDS = {"start": "2025-01-01", "every": "61d"}  # six
+FOLDS = {"start": "2024-07-01", "every": "46d"}  # four
 
 
 def write_project(folder: Path) -> Path:
-    tables, project = simulate(40, 730), {"name": "workers", "task": "correct", "target": "temperature"}
+    tables, project = simulate(20, 365), {"name": "workers", "task": "correct", "target": "temperature"}
     for name in SOURCES:
         getattr(tables, name).to_parquet(folder / f"{name}.parquet")
         project[name] = f"{name}.parquet"
@@ -39,13 +39,14 @@ def import_flows() -> None:
 
 def timed(project: Path, workers: int, repeats: int) -> tuple[float, pd.DataFrame]:
     from stationgcn.flows.backtest import backtest
+    from stationgcn.flows.tune import tune
 
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=workers, threads_per_worker=1, **loopback) as cluster:
         with Client(cluster) as client:
             client.run(import_flows)
         address, times = cluster.scheduler_address, []
-        backtest(project, ["training.epochs=1"], start="2025-12-01", cluster=address)  # creates the stores
+        tune(project, ["training.epochs=1"], trials=workers, cluster=address)  # creates the stores
         for _ in range(repeats):
             started = time.perf_counter()
             cases = backtest(project, **FOLDS, cluster=address).cases

@@ -70,6 +70,16 @@ def test_a_scheduled_run_catches_up_without_replaying_the_past(trained, network)
     assert predict(trained, catch_up=True).issued == 0
 
 
+def test_an_issue_dated_far_ahead_does_not_stop_later_scheduled_runs(trained, network):
+    predict(trained, catch_up=True)
+    Archive.of(load_project(trained)).add(
+        predict(trained).rows.assign(issue_time=network.day(900)), trained_until=network.day(100)
+    )
+    Archive.of(load_project(trained)).mark_caught_up(network.day(900))
+    network.deliver(trained, 101)
+    assert predict(trained, catch_up=True).issued == 12
+
+
 def test_fill_archives_only_what_it_filled(write_project, prefect_server, tmp_path):
     file = write_project(tmp_path, simulate(5, 300, step="1h", leads=0), task="fill", training={"epochs": 1})
     train(file)

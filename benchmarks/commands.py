@@ -45,6 +45,7 @@ def measure(label: str, words: list[str], folder: Path, repeats: int) -> None:
 def write_archive(folder: Path, days: int) -> None:
     """The last `days` of twenty years at 100 stations, in order of time."""
     tables = simulate(100, 7300, start="2005-01-01")
+    assert tables.stations is not None and tables.observations is not None and tables.forecasts is not None
     first = tables.observations["time"].max() - pd.Timedelta(days=days)
     tables.stations.to_parquet(folder / "stations.parquet")
     for name, table in {"observations": tables.observations, "forecasts": tables.forecasts}.items():

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 from prefect import flow
-from stationgcn.flows.stages import announce, parse_time, publish, read, read_latest_time, running, stage
 
 from stationgcn.errors import InputError
+from stationgcn.flows.stages import announce, parse_time, publish, read, read_latest_time, running, stage
 from stationgcn.ingest.output import check_output, write_predictions
 from stationgcn.model import Model
 from stationgcn.operation.archive import Archive

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 from prefect import flow
-from stationgcn.flows.stages import announce, publish, read, run_tags, running, stage
 
+from stationgcn.flows.stages import announce, publish, read, run_tags, running, stage
 from stationgcn.model import Model
 from stationgcn.network.devices import select_device
 from stationgcn.network.trainer import Progress

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 from prefect import flow
-from stationgcn.flows.stages import announce, parse_time, publish, read, run_tags, running, stage
 
+from stationgcn.flows.stages import announce, parse_time, publish, read, run_tags, running, stage
 from stationgcn.operation.alarms import USUAL_DAYS, Alarm
 from stationgcn.operation.archive import Archive
 from stationgcn.operation.summaries import verification_summary

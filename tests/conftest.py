@@ -23,6 +23,7 @@ TINY = {"model": {"hidden": 8, "members": 2}, "training": {"epochs": 5}}
 def shared_prefect_url():
     """The API of a real Prefect server with a scheduler, started by the first test that asks."""
     import httpx
+
     from stationgcn.flows.server import flush, local_server
 
     with local_server(scheduler=True) as address:

@@ -14,9 +14,9 @@ import httpx
 import pandas as pd
 import pytest
 from prefect.settings import PREFECT_API_URL, temporary_settings
-from stationgcn.flows.local_server import listen
 
 from stationgcn import cli
+from stationgcn.flows.local_server import listen
 from stationgcn.simulation import simulate
 
 DEADLINE_S = 300  # generous, for a loaded machine

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from prefect.settings import PREFECT_API_URL, temporary_settings
+
+import stationgcn as library
 from stationgcn.flows import stages
 from stationgcn.flows.predict import predict
 from stationgcn.flows.train import train
-
-import stationgcn as library
 from stationgcn.operation.archive import Archive
 from stationgcn.project import load_project
 from stationgcn.simulation import simulate

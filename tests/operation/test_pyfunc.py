@@ -8,8 +8,8 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from stationgcn.flows.predict import predict
 
+from stationgcn.flows.predict import predict
 from stationgcn.tracking.environment import DEFAULTS
 
 NUMBERS = ["value", "q05", "q50", "q95", "raw"]

@@ -8,9 +8,9 @@ import httpx
 import pandas as pd
 import pytest
 from prefect import get_client
+
 from stationgcn.flows.predict import predict
 from stationgcn.flows.train import train
-
 from stationgcn.operation.claims import abandoned, claim
 
 NEW_STORE = "train:mlflow.store.db.utils._upgrade_db"

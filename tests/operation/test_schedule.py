@@ -8,6 +8,7 @@ import httpx
 import pandas as pd
 import pytest
 from filelock import FileLock
+
 from stationgcn.flows.predict import predict
 from stationgcn.flows.schedule import scheduled
 

@@ -10,12 +10,12 @@ import time
 import httpx
 import pandas as pd
 import pytest
+
+from stationgcn import InputError
 from stationgcn.flows import train as training_flow
 from stationgcn.flows.local_server import listen
 from stationgcn.flows.predict import predict
 from stationgcn.flows.train import train
-
-from stationgcn import InputError
 from stationgcn.project import load_project
 from stationgcn.tracking import store as stores
 from stationgcn.tracking.location import Location, locate

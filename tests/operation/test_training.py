@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from prefect import get_client
 from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
-from stationgcn.flows.train import train
 
+from stationgcn.flows.train import train
 from stationgcn.simulation import simulate
 from stationgcn.tracking.runs import fingerprint
 

@@ -8,10 +8,10 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
+
 from stationgcn.flows.predict import predict
 from stationgcn.flows.schedule import scheduled
 from stationgcn.flows.verify import verify
-
 from stationgcn.operation.alarms import find_alarms
 from stationgcn.operation.verification import verify_issued
 from stationgcn.scoring.cases import with_observations

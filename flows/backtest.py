@@ -74,7 +74,7 @@ def backtest(
         )
         stage(write_report)(page, report)
         if output is not None:
-            stage(write_predictions)(result.predictions, output)
+            stage(write_predictions)(result.predictions, output, tables.stations)
         lines = [about, score_summary(scores, model.settings, "backtest"), "", *verdict(scores, model), ""]
         summary = "\n".join([*lines, f"Report:       {report}", *[f"Saved:        {output}"] * bool(output)])
 

@@ -62,7 +62,7 @@ def predict(
             archive.mark_caught_up(rows[archive.clock].max())
         rows = rows.drop(columns=[name for name in chosen.baselines if name != "raw"])
         if output is not None:
-            stage(write_predictions)(rows, output)
+            stage(write_predictions)(rows, output, tables.stations)
 
         summary = prediction_summary(rows, archive, issued, output)
         publish(project, "predict", summary)

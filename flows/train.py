@@ -17,14 +17,14 @@ from stationgcn.network.trainer import Progress
 from stationgcn.operation.claims import state_folder
 from stationgcn.operation.promotion import Verdict
 from stationgcn.operation.summaries import training_summary
-from stationgcn.preparation import link, prepare
+from stationgcn.preparation import link, prepare, settle
 from stationgcn.project import Project
 from stationgcn.scoring.scores import score_table
 from stationgcn.tracking.registry import promote, register
 from stationgcn.tracking.runs import start_run
 from stationgcn.tracking.store import open_store
 from stationgcn.tracking.training import log_training
-from stationgcn.training import assemble, cut_windows, fit_network, settle
+from stationgcn.training import assemble, cut_windows, fit_network
 
 PROGRESS: ContextVar[Progress | None] = ContextVar("progress", default=None)  # flows take only plain values
 

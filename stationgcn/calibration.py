@@ -19,6 +19,7 @@ from stationgcn.tasks.windows import Cases, Guesses, Standing
 LEVELS = np.concatenate([[0.0005, 0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999, 0.9995]])
 WEIGHTS = (0, 0.25, 0.5, 0.75, 1)
 DEPTHS = (1, 1.5, 2, 3, 4.5)
+CAUTION = 1.1  # stations hidden in training are less of a stranger than real silent or new ones
 MOST_CASES = 200_000
 LEAST_CASES = 100  # a standing with fewer held-out errors borrows those of all
 
@@ -102,6 +103,7 @@ def calibrate(examples: Examples, fitted: Fitted, basis: Basis) -> Calibration:
         parts = held.linear, held.network, held.log_spread, examples.guess, examples.residual
         fits.append(_fit(Objective.of(basis), *(torch.from_numpy(part.ravel()[chosen]) for part in parts)))
     weights, depths, errors = map(np.array, zip(*fits, strict=True))
+    errors[[Standing.STALE, Standing.UNSEEN]] *= CAUTION
     leads = examples.samples.lead_seconds
     unrest = [(lead, np.quantile(examples.unrest[leads == lead], 0.9)) for lead in np.unique(leads)]
     return Calibration(weights, depths, errors, np.array(unrest).T)

@@ -11,12 +11,12 @@ from stationgcn.calibration import quantile_column
 from stationgcn.errors import InputError
 from stationgcn.ingest.tables import Tables
 from stationgcn.model import Model
-from stationgcn.preparation import link, prepare
+from stationgcn.preparation import link, prepare, settle
 from stationgcn.scoring.cases import with_observations
 from stationgcn.scoring.scores import CRPS_LEVELS
 from stationgcn.scoring.verdict import LABELS
 from stationgcn.settings import Settings
-from stationgcn.training import Training, assemble, cut_windows, fit_network, settle
+from stationgcn.training import Training, assemble, cut_windows, fit_network
 
 
 @dataclass(frozen=True)

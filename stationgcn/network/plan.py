@@ -18,6 +18,7 @@ class Plan:
     subgraph_size: int
     batch_size: int
     learning_rate: float
+    weight_decay: float
     input_noise: float
     steps: int
     steps_per_epoch: float
@@ -41,7 +42,8 @@ def plan_training(examples: Examples, settings: TrainingSettings, *, members: in
     days = len(np.unique(examples.samples.time[:, 0].astype("datetime64[D]")))
     noise = min(100 / days, 1.2) if settings.input_noise is None else settings.input_noise
     rate = settings.learning_rate or round(LEARNING_RATE * float(np.clip(days / 300, 0.4, 1)), 4)
-    return Plan(size, batch, rate, noise, steps, per_epoch, checks)
+    decay = settings.weight_decay * min(800 / steps, 1)  # so that long trainings do not decay more in all
+    return Plan(size, batch, rate, decay, noise, steps, per_epoch, checks)
 
 
 def _usual_steps(examples: Examples) -> float:

@@ -22,6 +22,7 @@ from stationgcn.tasks.basis import Basis
 from stationgcn.tasks.examples import Examples
 
 CHECK_ROWS = 20_000  # held-out stations × samples per member behind each point of `val_loss`
+TOLERANCE = 0.02  # later weights win within this share of the least `val_loss`, which is itself noisy
 
 Progress = Callable[[int, int], None]  # steps done, steps planned
 
@@ -48,7 +49,7 @@ def fit_ensemble(examples: Examples, graph: Graph, basis: Basis, progress: Progr
     batches = Batches(examples, ensemble, basis, device)
     cores = compact_cores(graph.points, anchors, plan.subgraph_size)
     patches = [Patch.of(subgraph(graph.edges, core, rim=1), graph, members, device) for core in cores]
-    optimiser = Adam(ensemble.network, weight_decay=settings.training.weight_decay)
+    optimiser = Adam(ensemble.network, weight_decay=plan.weight_decay)
 
     trained = _deal(examples.time_fold != np.arange(members)[:, None], plan.steps * plan.batch_size, rng)
     order = torch.from_numpy(trained).to(device).view(members, plan.steps, -1)
@@ -69,8 +70,8 @@ def fit_ensemble(examples: Examples, graph: Graph, basis: Basis, progress: Progr
         total, weight = torch.stack([step(int(number)) for number in numbers]).sum(dim=0).tolist()
         val_loss = _held_out_loss(batches, patches, held)
         curves.append({"step": numbers[-1] + 1, "train_loss": total / max(weight, 1), "val_loss": val_loss})
-        if val_loss < best[0]:
-            best = val_loss, check, deepcopy(ensemble.network.state_dict())
+        if val_loss <= best[0] * (1 + TOLERANCE):
+            best = min(val_loss, best[0]), check, deepcopy(ensemble.network.state_dict())
         if progress:
             progress(int(numbers[-1]) + 1, plan.steps)
         if check - best[1] > plan.checks // 2:

@@ -57,9 +57,20 @@ class Correct(Task):
         smoothed = np.stack([mean(scale.lift(guess)) for mean in (near.close, near.wide)])
         smoothed = scale.wrap(scale.lower(smoothed) - guess)
         features = recent | {
-            "running bias": np.concatenate([np.delete(biases, USUAL, axis=0) - bias, robust - bias, [bias]]),
-            "neighbours' bias": np.concatenate([*around, near.close(robust[::2])]) - bias,
-            "length of record": np.stack([past.trust[QUICK], past.trust[USUAL], np.isfinite(raw)]),
+            "running bias": np.concatenate([biases[:USUAL] - bias, robust[:2] - bias, [bias]]),
+            "neighbours' bias": np.concatenate([*around[:, : USUAL + 1], near.close(robust[:1])]) - bias,
+            "lasting bias": near.apart(
+                np.concatenate(
+                    [
+                        *(part[USUAL + 1 :] for part in (biases, *around[:2])),
+                        robust[2:],
+                        near.close(robust[2:3]),
+                    ]
+                )
+            ),
+            "length of record": np.stack(
+                [past.trust[QUICK], near.apart(past.trust[USUAL]), np.isfinite(raw)]
+            ),
             "size of recent errors": past.log_sizes(near, scale.grain),
             "raw forecast": scale.lift(raw),
             "raw forecast's anomaly": np.concatenate([anomaly, anomaly * 0.7**cycles]),
@@ -68,7 +79,13 @@ class Correct(Task):
             ),
             "neighbours' forecasts": np.concatenate([smoothed, smoothed * 0.7**cycles]),
             "lead": np.sqrt(cycles),
-            **{f"forecast {name}": values for name, values in anomalies.items()},
+            **{
+                f"forecast {name}": np.concatenate(
+                    [anomalies[name], [its.lift(its.forward(self.forecast[name][at]))]]
+                )
+                for name, its in self.basis.forecast_scales.items()
+                if name != self.target
+            },
             **self.setting(valid, standing),
         }
         if len(self.basis.leads) > 1:

@@ -83,3 +83,8 @@ class Neighbours:
         known = np.isfinite(values) & self.graph.anchors & self.graph.has_neighbours
         total = np.where(known, values, 0).sum(axis=-1, keepdims=True)
         return ratio(total, known.sum(axis=-1, keepdims=True, dtype=np.float32))
+
+    def apart(self, values: np.ndarray) -> np.ndarray:
+        """Less the anchors' mean. A slow mean that all stations share would only tell the network the date,
+        from which it learns the training period's own errors, in a way that held-out blocks cannot catch."""
+        return values - first_known(self.whole(values), 0)

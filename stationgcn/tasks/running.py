@@ -9,7 +9,7 @@ from stationgcn.tasks.neighbours import Neighbours, first_known, ratio
 
 HALF_LIVES = np.array([1.5, 4, 12, 40, 400])  # in cycles
 QUICK, USUAL, LASTING = 0, 2, -1  # USUAL is that of the running bias
-CLIMATE = [1, 3]  # those of the means that predictors depart from
+CLIMATE = [0, 1]  # those of the means that predictors depart from
 
 
 def memory(basis: Basis) -> np.timedelta64:
@@ -92,4 +92,5 @@ class ErrorSums:
         lasting = first_known(lasting, near.wide(lasting), near.whole(lasting), 6 * grain)
         chosen = [QUICK, USUAL, LASTING]
         own = (self.size[chosen] + lasting) / (self.weight[chosen] + 1)
-        return np.log(np.concatenate([own, first_known(near.wide(own[:2]), own[:2])]) + grain)
+        recent = np.log(np.concatenate([own[:2], first_known(near.wide(own[:2]), own[:2])]) + grain)
+        return np.concatenate([recent, near.apart(np.log(own[2:] + grain))])

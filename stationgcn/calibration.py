@@ -18,7 +18,6 @@ from stationgcn.tasks.windows import Cases, Guesses, Standing
 
 LEVELS = np.concatenate([[0.0005, 0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999, 0.9995]])
 WEIGHTS = (0, 0.25, 0.5, 0.75, 1)
-DEPTHS = (1, 1.5, 2, 3, 4.5)
 CAUTION = 1.1  # stations hidden in training are less of a stranger than real silent or new ones
 MOST_CASES = 200_000
 LEAST_CASES = 100  # a standing with fewer held-out errors borrows those of all
@@ -36,8 +35,9 @@ def threshold_column(threshold: float) -> str:
 @dataclass(frozen=True)
 class Calibration:
     weights: np.ndarray  # [standing, (linear stage, network)]: how much of each was kept
-    depths: np.ndarray  # [standing]: a centre below a dry bound lies this many times as far below
-    errors: np.ndarray  # [standing, level]: quantiles of the held-out errors, in units of the spread
+    errors: (
+        np.ndarray
+    )  # [standing × (wet, dry), level]: quantiles of the held-out errors, in units of the spread
     unrest: np.ndarray  # [(lead in seconds, the unrest that a tenth of training exceeded), lead]
 
     def numbers(self, windows: Guesses, outputs: Outputs, at: Cases, basis: Basis) -> dict[str, np.ndarray]:
@@ -50,22 +50,22 @@ class Calibration:
         standing, unfamiliar = windows.standing[sample, station], windows.unfamiliar[sample, station]
         linear, network = self.weights[standing].T * np.where(unfamiliar, 0.5, 1)
         centre = windows.guess[at] + linear * outputs.linear[at] + network * outputs.network[at]
-        if (floor := Objective.of(basis).floor) is not None:
-            centre = np.minimum(centre, floor + self.depths[standing] * (centre - floor))
-        miss = np.abs(self.errors[:, 3:-3]).mean(axis=1).clip(0.1)[standing]  # the mean error, in spreads
+        floor = Objective.of(basis).floor
+        kind = 2 * standing + (floor is not None and centre < floor)
+        miss = np.abs(self.errors[:, 3:-3]).mean(axis=1).clip(0.1)[kind]  # the mean error, in spreads
         usual = np.interp(windows.samples.lead_seconds, *self.unrest)[sample]
         excess = ((windows.unrest[sample] / usual) ** 2 - 1).clip(0)
         spread = np.exp(outputs.log_spread[at]) * np.where(unfamiliar, 1.5, 1)
         spread = np.sqrt(spread**2 + excess * np.maximum(spread, usual / miss) ** 2)
         spread = np.maximum(spread, windows.least_error[at] / miss)
-        numbers = self._distribution(centre, spread, standing, basis.scale, basis.settings)
+        numbers = self._distribution(centre, spread, kind, basis.scale, basis.settings)
         return numbers | {name: basis.scale.rounded(values[at]) for name, values in windows.baselines.items()}
 
     def _distribution(
-        self, centre: np.ndarray, spread: np.ndarray, standing: np.ndarray, scale: Scale, settings: Settings
+        self, centre: np.ndarray, spread: np.ndarray, kind: np.ndarray, scale: Scale, settings: Settings
     ) -> dict[str, np.ndarray]:
         def at(errors: np.ndarray) -> np.ndarray:
-            step = spread * errors[standing]
+            step = spread * errors[kind]
             return scale.inverse(centre + (step.clip(-179.9, 179.9) if scale.shape == "circular" else step))
 
         def quantile(level: float) -> np.ndarray:
@@ -76,14 +76,14 @@ class Calibration:
         elif scale.shape == "linear" and settings.model.loss == "mse":
             value = scale.inverse(centre)
         else:  # the mean, over twenty slices of equal chance
-            slices = self.errors[:, 3:-2].reshape(len(Standing), 20, -1).mean(axis=-1)
-            slices = (slices + self.errors[:, 2:-3].reshape(len(Standing), 20, -1).mean(axis=-1)) / 2
+            slices = self.errors[:, 3:-2].reshape(len(self.errors), 20, -1).mean(axis=-1)
+            slices = (slices + self.errors[:, 2:-3].reshape(len(self.errors), 20, -1).mean(axis=-1)) / 2
             value = sum((at(errors) for errors in slices.T), np.zeros(1)) / 20
         columns = {"value": value} | {quantile_column(level): quantile(level) for level in settings.quantiles}
         columns = {name: scale.rounded(values) for name, values in columns.items()}
         for threshold in settings.thresholds:
             standard = (scale.forward(np.array(threshold)) - centre) / spread
-            below = np.choose(standing, [np.interp(standard, errors, LEVELS) for errors in self.errors])
+            below = np.choose(kind, [np.interp(standard, errors, LEVELS) for errors in self.errors])
             certain = [
                 scale.low is not None and threshold < scale.low,
                 scale.high is not None and threshold >= scale.high,
@@ -102,17 +102,20 @@ def calibrate(examples: Examples, fitted: Fitted, basis: Basis) -> Calibration:
         chosen = chosen if len(chosen) <= MOST_CASES else rng.choice(chosen, MOST_CASES, replace=False)
         parts = held.linear, held.network, held.log_spread, examples.guess, examples.residual
         fits.append(_fit(Objective.of(basis), *(torch.from_numpy(part.ravel()[chosen]) for part in parts)))
-    weights, depths, errors = map(np.array, zip(*fits, strict=True))
+    weights, errors = map(np.array, zip(*fits, strict=True))
     errors[[Standing.STALE, Standing.UNSEEN]] *= CAUTION
     leads = examples.samples.lead_seconds
     unrest = [(lead, np.quantile(examples.unrest[leads == lead], 0.9)) for lead in np.unique(leads)]
-    return Calibration(weights, depths, errors, np.array(unrest).T)
+    return Calibration(weights, errors.reshape(-1, len(LEVELS)), np.array(unrest).T)
 
 
 def _fit(
     objective: Objective, linear: Tensor, network: Tensor, log_spread: Tensor, guess: Tensor, target: Tensor
-) -> tuple[tuple[float, float], float, np.ndarray]:
-    """Shrink each stage as far as the held-out cases ask, then take their errors' quantiles."""
+) -> tuple[tuple[float, float], list[np.ndarray]]:
+    """Shrink each stage as far as the held-out cases ask, then take their errors' quantiles.
+
+    Those of precipitation are taken apart for centres above and below the bound, whose tails differ widely.
+    """
     spread, floor = log_spread.exp(), None if objective.floor is None else objective.floor - guess
 
     def loss(weights: tuple[float, float]) -> float:
@@ -122,17 +125,11 @@ def _fit(
 
     weights = min(product(WEIGHTS, WEIGHTS), key=loss)
     centre = weights[0] * linear + weights[1] * network
-    if floor is None:
-        standard = (objective.miss(centre, target) / spread).numpy()
-        return weights, 1, censored_quantiles(standard, np.zeros(len(standard), bool))
-
-    dry, fits = (target <= floor).numpy(), []
-    for depth in DEPTHS:
-        deepened = torch.minimum(centre, floor + depth * (centre - floor))
-        errors = censored_quantiles(((target - deepened) / spread).numpy(), dry)
-        brier_score = np.mean((np.interp(((floor - deepened) / spread).numpy(), errors, LEVELS) - dry) ** 2)
-        fits.append((brier_score, depth, errors))
-    return weights, *min(fits)[1:]
+    standard = (objective.miss(centre, target) / spread).numpy()
+    never = np.zeros(len(standard), bool)
+    dry, below = (never, never) if floor is None else ((target <= floor).numpy(), (centre < floor).numpy())
+    sides = [side if side.sum() >= LEAST_CASES else ~never for side in (~below, below)]
+    return weights, [censored_quantiles(standard[side], dry[side]) for side in sides]
 
 
 def censored_quantiles(values: np.ndarray, at_most: np.ndarray) -> np.ndarray:

@@ -20,15 +20,21 @@ def recent(data: xr.Dataset, basis: Basis) -> xr.Dataset:
 
 
 def overlay(history: xr.Dataset, given: xr.Dataset, basis: Basis) -> xr.Dataset:
-    """Given observations replace the carried ones from their first time on; given forecasts, one by one.
+    """Given values replace carried ones, and their gaps too once half the model's stations have begun.
 
+    So whole files stand for themselves, while one new site or one late row erases nothing.
     `given` has every station of `history`. Carried data too old for a prediction to read are dropped.
     """
     old, new = ({axis: part.variables[axis].values for axis in AXES} for part in (history, given))
     since = min(new[axis][0] for axis in AXES[:2] if len(new[axis])) - TASKS[basis.settings.task].lookback(
         basis
     )
-    until = np.searchsorted(old["time"], new["time"][0]) if len(new["time"]) else None
+    stations, until = given.indexes["station"].get_indexer(history.indexes["station"]), None
+    anchors = stations[~np.isnat(history.variables["first_report"].values)]
+    heard = np.isfinite(given.variables["observed"].values).any(axis=0)[:, anchors]
+    most = 2 * np.logical_or.accumulate(heard).sum(axis=1) >= len(anchors)
+    if most.any():
+        until = np.searchsorted(old["time"], new["time"][most.argmax()])
     kept = {
         axis: slice(np.searchsorted(old[axis], since), until if axis == "time" else None) for axis in AXES[:2]
     }
@@ -36,7 +42,6 @@ def overlay(history: xr.Dataset, given: xr.Dataset, basis: Basis) -> xr.Dataset:
     axes = {axis: np.union1d(old[axis], new[axis]) for axis in AXES}
     if len(axes["time"]):
         axes["time"] = np.arange(axes["time"][0], axes["time"][-1] + basis.step, basis.step)
-    stations = given.indexes["station"].get_indexer(history.indexes["station"])
 
     joined = {"site": given.variables["site"]}
     for name in ("observed", "rejected", "forecast", "spread"):

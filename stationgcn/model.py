@@ -88,8 +88,13 @@ class Model:
         Gives one row per forecast for `correct`, the latest issue for `forecast`, and the period passed
         for `fill`.
         """
-        everything = self.settings.task == "correct"
-        predictions = self.predict_tables(split_rows(rows), start=datetime.min if everything else None)
+        tables, everything = split_rows(rows), self.settings.task == "correct"
+        if (
+            sites := tables.stations
+        ) is not None:  # rows may carry a grid point's place, so they move no station
+            sites = sites[~sites["station"].isin(self.history.indexes["station"])]
+            tables = replace(tables, stations=sites if len(sites) else None)
+        predictions = self.predict_tables(tables, start=datetime.min if everything else None)
         if unplaced := [note for note in predictions.attrs["notes"] if UNPLACED in note]:
             raise InputError(f"{unplaced[0]}; give their rows a latitude and longitude")
         return predictions

@@ -4,7 +4,7 @@ import numpy as np
 
 from stationgcn.tasks import running
 from stationgcn.tasks.basis import Basis, span
-from stationgcn.tasks.neighbours import first_known, known_mean
+from stationgcn.tasks.neighbours import first_known, known_mean, ratio
 from stationgcn.tasks.running import CLIMATE, HALF_LIVES, LASTING, QUICK, USUAL, ErrorSums
 from stationgcn.tasks.series import position_in, rows_at
 from stationgcn.tasks.task import Task, between, standing_of
@@ -52,7 +52,11 @@ class Correct(Task):
         guess = raw + bias
 
         recent, window = self._recent(samples, guess, bias)
-        standing = standing_of(np.isfinite(window).any(axis=0), past.seen)
+        reported = np.isfinite(window).any(axis=0)
+        standing, alone = (
+            standing_of(reported, past.seen),
+            ~reported & ~reported[:, near.graph.nearest].any(axis=-1),
+        )
         anomaly = anomalies.pop(self.target)
         smoothed = np.stack([mean(scale.lift(guess)) for mean in (near.close, near.wide)])
         smoothed = scale.wrap(scale.lower(smoothed) - guess)
@@ -102,15 +106,17 @@ class Correct(Task):
             features["bias by lead"] = np.stack([bias, biases[QUICK] - bias]) * 0.7**cycles
         features["ensemble spread"] = np.sqrt(self.data.variables["spread"].values[at])
         unfamiliar = [s.unfamiliar(self.forecast[name][at]) for name, s in self.basis.forecast_scales.items()]
+        untrained = ~np.isin(valid - samples.issue_time, np.array(self.basis.leads, "timedelta64[s]"))
+        unfamiliar.append(scale.unfamiliar(scale.unbounded(window[-1])) | untrained[:, None])
         return Windows(
             samples,
             features=features,
             guess=first_known(guess, scale.centre)[..., None],
             wanted=np.isfinite(raw),
             standing=standing,
-            unfamiliar=np.any([*unfamiliar, scale.unfamiliar(scale.inverse(window[-1]))], axis=0),
+            unfamiliar=np.any(unfamiliar, axis=0),
             unrest=self.unrest(np.log(known_mean(np.abs(recent["recent errors"])) + scale.grain)),
-            least_error=np.zeros((*raw.shape, 1), np.float32),
+            least_error=(alone * first_known(ratio(past.size[LASTING], past.weight[LASTING]), 0))[..., None],
             baselines={"raw": given[..., None], "running_bias": scale.inverse(guess)[..., None]},
         )
 

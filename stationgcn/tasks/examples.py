@@ -8,7 +8,7 @@ import xarray as xr
 from stationgcn.errors import InputError
 from stationgcn.graph.stations import Graph
 from stationgcn.tasks.basis import Basis
-from stationgcn.tasks.hiding import hide_gaps, hide_stations
+from stationgcn.tasks.hiding import LOST_RUNS, hide_gaps, hide_stations
 from stationgcn.tasks.neighbours import Neighbours
 from stationgcn.tasks.registry import TASKS
 from stationgcn.tasks.task import Task
@@ -132,4 +132,6 @@ def _partly_hidden(task: Task, samples: Samples, rng: np.random.Generator) -> Ta
     else:
         since = int(np.searchsorted(task.times, samples.issue_time[0]))
         hidden = hide_stations((len(task.times), data.sizes["station"]), since, window, rng)
+    if basis.settings.task == "forecast" and task.forecast and rng.random() < LOST_RUNS:
+        data = data.isel(issue_time=slice(0))
     return type(task)(data.assign(rejected=(rejected.dims, rejected.values | hidden)), basis, task.neighbours)

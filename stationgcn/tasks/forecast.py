@@ -36,7 +36,7 @@ class Forecast(Task):
         issues = np.arange(first, last + 1)
         return Samples(
             basis.time(issues),
-            basis.time(issues[:, None] + np.arange(1, basis.steps(basis.settings.horizon) + 1)),
+            basis.time(issues[:, None] + np.arange(1, span(basis.settings.horizon) // basis.step + 1)),
         )
 
     def cut(self, samples: Samples) -> Windows:
@@ -60,13 +60,14 @@ class Forecast(Task):
         own = scale.lower(series[self.target])
         guess = own[now]
         period = round(basis.cycle / basis.step)
+        run, lost, wild = self._model_run(samples, times[now], guess)
         yesterday = ahead - period * -(-(ahead - now) // period)
         features = {
             "own window": scale.wrap(own[now - self.lags()[:, None] - 1] - guess),
             "age of the latest value": np.log1p(age),
             **self._daily_course(own, now, yesterday[: min(len(ahead), period)], period),
             **self._weather(series, now, period),
-            **self._model_run(samples, times[now], guess),
+            **run,
             **self.setting(samples.issue_time, standing),
         }
         if basis.step < DAY:
@@ -78,9 +79,9 @@ class Forecast(Task):
             guess=guess,
             wanted=np.ones(age.shape, bool),
             standing=standing,
-            unfamiliar=np.any(unfamiliar, axis=0),
+            unfamiliar=np.any([*unfamiliar, *wild], axis=0),
             unrest=self.unrest(features["size of recent changes"][-1]),
-            least_error=self.least_error(age, np.arange(1, len(ahead) + 1)),
+            least_error=self.least_error(np.maximum(age, lost[:, None]), np.arange(1, len(ahead) + 1)),
             baselines={
                 "persistence": scale.inverse(guess),
                 "yesterday": scale.inverse(np.moveaxis(own[yesterday], 0, -1)),
@@ -140,10 +141,15 @@ class Forecast(Task):
             features[f"neighbours' {name}"] = np.concatenate(around)
         return features
 
-    def _model_run(self, samples: Samples, latest: np.ndarray, guess: np.ndarray) -> dict[str, np.ndarray]:
-        """The newest available run, interpolated to the latest observation and to the times ahead."""
+    def _model_run(
+        self, samples: Samples, latest: np.ndarray, guess: np.ndarray
+    ) -> tuple[dict[str, np.ndarray], np.ndarray, list[np.ndarray]]:
+        """The newest available run, interpolated to the latest observation and to the times ahead.
+
+        Also [sample], whether the run is lost, and for each predictor [sample, station], whether it is unfamiliar.
+        """
         if not self.forecast:
-            return {}
+            return {}, np.zeros(len(samples), bool), []
         basis, issues = self.basis, self.data["issue_time"].values
         leads = np.array(basis.leads, "timedelta64[s]")
         run = np.searchsorted(issues, samples.issue_time - span(basis.settings.forecast_delay), "right") - 1
@@ -153,7 +159,7 @@ class Forecast(Task):
         place = np.interp(lead.astype(float), leads.astype(float), np.arange(len(leads)))
         share = (place % 1).astype(np.float32)[..., None]
         stored = position_in(self.data["lead"].values, leads)
-        features = {}
+        features, wild = {}, []
         for name, scale in basis.forecast_scales.items():
             chosen = slice(None) if name == self.target else np.append(0, _thin(np.arange(1, len(times)), 4))
             flat = self.forecast[name].reshape(-1, guess.shape[-1])
@@ -171,12 +177,13 @@ class Forecast(Task):
                 for index in (stored[np.floor(place).astype(int)], stored[np.ceil(place).astype(int)])
             )
             values = below + share[chosen] * (above - below)
+            wild.append(scale.unfamiliar(scale.unbounded(scale.lower(values))).any(axis=0))
             if name == self.target:
                 values = np.concatenate(
                     [scale.wrap(scale.lower(values) - guess), np.isfinite(values[[1, -1]])]
                 )
             features[f"forecast {name}"] = values
-        return features
+        return features, ~usable[1], wild
 
     def _sun(self, times: np.ndarray) -> np.ndarray:
         """[time, sample, station]: the sine of the sun's height; zero at night."""

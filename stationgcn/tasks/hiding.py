@@ -9,6 +9,7 @@ SILENT = 0.04
 GAPS = 0.15
 LONG_GAPS = 0.25
 BLACKOUTS = 0.02
+LOST_RUNS = 0.1  # of a weather model whose forecasts are only predictors
 
 
 def hide_stations(shape: tuple[int, int], since: int, window: int, rng: np.random.Generator) -> np.ndarray:

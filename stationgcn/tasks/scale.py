@@ -12,6 +12,7 @@ class Scale(Section):
     """Skewed amounts are worked on as square roots, directions on the circle, all else as it is."""
 
     shape: Literal["linear", "root", "circular"]
+    unit: float = 1  # a power of ten, for values as small as those in kg/m³
     centre: float  # a usual value in the working space; it stands in where nothing is known
     low: float | None  # bounds, in the user's units
     high: float | None
@@ -24,13 +25,18 @@ class Scale(Section):
         return 0.003 * float(np.ptp(self.forward(np.array(self.familiar)))) + 1e-9
 
     def forward(self, values: np.ndarray) -> np.ndarray:
+        values = values if self.unit == 1 else values / self.unit
         return np.copysign(np.sqrt(np.abs(values)), values) if self.shape == "root" else values
+
+    def unbounded(self, values: np.ndarray) -> np.ndarray:
+        """Back to the user's units."""
+        return (values * np.abs(values) if self.shape == "root" else values) * self.unit
 
     def inverse(self, values: np.ndarray) -> np.ndarray:
         """Back to the user's units, inside the bounds."""
-        if self.shape == "circular":
-            return values % 360
-        return np.clip(values * np.abs(values) if self.shape == "root" else values, self.low, self.high)
+        return (
+            values % 360 if self.shape == "circular" else np.clip(self.unbounded(values), self.low, self.high)
+        )
 
     def rounded(self, values: np.ndarray) -> np.ndarray:
         """As float64 with the seven digits that float32 holds, so that 9.76 reads 9.76."""
@@ -70,10 +76,12 @@ def choose_scale(values: np.ndarray, variable: Variable) -> Scale:
     rooted = skewed or variable.kind == "precipitation"
     if rooted and least >= 0 and variable.min is None:
         low = 0.0
+    unit = 10.0 ** np.floor(np.log10(spread)) if 0 < spread < 0.01 else 1
     margin = (most - least) * (0.5 if rooted else 0.25)
     return Scale(
         shape="root" if rooted else "linear",
-        centre=float(np.sqrt(sample.clip(0)).mean() if rooted else mean),
+        unit=unit,
+        centre=float(np.sqrt(sample.clip(0) / unit).mean() if rooted else mean / unit),
         low=low if np.isfinite(low) else None,
         high=high if np.isfinite(high) else None,
         censored=variable.kind == "precipitation",

@@ -89,9 +89,8 @@ class Model:
         for `fill`.
         """
         tables, everything = split_rows(rows), self.settings.task == "correct"
-        if (
-            sites := tables.stations
-        ) is not None:  # rows may carry a grid point's place, so they move no station
+        # Rows may carry the place of a grid point, so they move no known station.
+        if (sites := tables.stations) is not None:
             sites = sites[~sites["station"].isin(self.history.indexes["station"])]
             tables = replace(tables, stations=sites if len(sites) else None)
         predictions = self.predict_tables(tables, start=datetime.min if everything else None)

@@ -1,5 +1,6 @@
 """What each run says about itself: plain text for the terminal, Prefect's artifacts and MLflow's runs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -17,12 +18,9 @@ MOST_NOTES = 8
 def training_summary(
     name: str, version: str, training: Training, scores: pd.DataFrame, verdict: Verdict, address: str
 ) -> str:
-    notes = [f"Note: {note}" for note in training.notes[:MOST_NOTES]]
-    if len(training.notes) > MOST_NOTES:
-        notes.append(f"{len(training.notes) - MOST_NOTES} more notes are in the report.")
     standing, reference = ("is now", "@champion") if verdict.promoted else ("is not", f"/{version}")
     lines = [
-        *notes,
+        *_noted(training.notes),
         score_summary(scores, training.model.settings, "held-out"),
         f"The network kept {float(training.chosen['network_weight']):.0%} of its weight.",
         "",
@@ -51,6 +49,8 @@ def score_summary(scores: pd.DataFrame, settings: Settings, which: str) -> str:
 def prediction_summary(
     rows: pd.DataFrame, archive: Archive, issued: int | None, output: str | Path | None
 ) -> str:
+    if rows.empty:
+        return "No new input: the data end before the last issue, and nothing was issued."
     first, last = (f"{time:%Y-%m-%d %H:%M}" for time in rows[archive.clock].agg(["min", "max"]))
     when = ("issued " if "issue_time" in rows else "") + (first if first == last else f"{first} to {last}")
     statuses = ", ".join(f"{count:,} {status}" for status, count in rows["status"].value_counts().items())
@@ -64,7 +64,7 @@ def prediction_summary(
         lines.append(f"Archived:     {issued:,} new rows in {archive.folder}")
     if output is not None:
         lines.append(f"Saved:        {output}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *_noted(rows.attrs.get("notes", ()))])
 
 
 def verification_summary(verification: Verification, settings: Settings) -> str:
@@ -76,6 +76,11 @@ def verification_summary(verification: Verification, settings: Settings) -> str:
         *([f"ALARM: {alarm.message}." for alarm in verification.alarms] or ["No alarm."]),
     ]
     return "\n".join(lines)
+
+
+def _noted(notes: Sequence[str]) -> list[str]:
+    more = [f"{len(notes) - MOST_NOTES} more notes: see `stationgcn inspect`."] * (len(notes) > MOST_NOTES)
+    return [*(f"Note: {note}" for note in notes[:MOST_NOTES]), *more]
 
 
 def _gain(share: float) -> str:

@@ -146,7 +146,7 @@ class Forecast(Task):
     ) -> tuple[dict[str, np.ndarray], np.ndarray, list[np.ndarray]]:
         """The newest available run, interpolated to the latest observation and to the times ahead.
 
-        Also [sample], whether the run is lost, and for each predictor [sample, station], whether it is unfamiliar.
+        Also whether the run is lost, [sample], and whether each value is unfamiliar, [sample, station].
         """
         if not self.forecast:
             return {}, np.zeros(len(samples), bool), []
@@ -159,7 +159,8 @@ class Forecast(Task):
         place = np.interp(lead.astype(float), leads.astype(float), np.arange(len(leads)))
         share = (place % 1).astype(np.float32)[..., None]
         stored = position_in(self.data["lead"].values, leads)
-        features, wild = {}, []
+        features = {}
+        wild: list[np.ndarray] = []
         for name, scale in basis.forecast_scales.items():
             chosen = slice(None) if name == self.target else np.append(0, _thin(np.arange(1, len(times)), 4))
             flat = self.forecast[name].reshape(-1, guess.shape[-1])
@@ -177,7 +178,7 @@ class Forecast(Task):
                 for index in (stored[np.floor(place).astype(int)], stored[np.ceil(place).astype(int)])
             )
             values = below + share[chosen] * (above - below)
-            wild.append(scale.unfamiliar(scale.unbounded(scale.lower(values))).any(axis=0))
+            wild.extend(scale.unfamiliar(scale.unbounded(scale.lower(values))))
             if name == self.target:
                 values = np.concatenate(
                     [scale.wrap(scale.lower(values) - guess), np.isfinite(values[[1, -1]])]

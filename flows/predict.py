@@ -50,16 +50,19 @@ def predict(
 
         tables = read(project, since=_history_start(project, chosen, first, last))
         rows = stage(chosen.predict_tables)(tables, first, last, baselines=True)
-        if rows.empty and live and first is not None:  # the archive runs ahead of the files
+        behind = rows.empty and live and first is not None  # the files end before the archive does
+        if behind:
             rows = stage(chosen.predict_tables)(tables, baselines=True)
         if rows.empty:
             raise InputError(
                 f"{project_file}: the data hold no issue from {start or 'the start'} to {end or 'the end'}"
             )
 
-        issued = stage(archive.add)(rows, trained_until=chosen.trained_until) if live else None
-        if live and catch_up:
-            archive.mark_caught_up(rows[archive.clock].max())
+        issued = 0 if live else None
+        if live and not behind:
+            issued = stage(archive.add)(rows, trained_until=chosen.trained_until)
+            if catch_up:
+                archive.mark_caught_up(rows[archive.clock].max())
         rows = rows.drop(columns=[name for name in chosen.baselines if name != "raw"])
         if output is not None:
             stage(write_predictions)(rows, output, tables.stations)

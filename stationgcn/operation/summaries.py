@@ -49,8 +49,6 @@ def score_summary(scores: pd.DataFrame, settings: Settings, which: str) -> str:
 def prediction_summary(
     rows: pd.DataFrame, archive: Archive, issued: int | None, output: str | Path | None
 ) -> str:
-    if rows.empty:
-        return "No new input: the data end before the last issue, and nothing was issued."
     first, last = (f"{time:%Y-%m-%d %H:%M}" for time in rows[archive.clock].agg(["min", "max"]))
     when = ("issued " if "issue_time" in rows else "") + (first if first == last else f"{first} to {last}")
     statuses = ", ".join(f"{count:,} {status}" for status, count in rows["status"].value_counts().items())

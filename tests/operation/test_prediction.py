@@ -124,10 +124,11 @@ def test_a_station_left_out_for_lack_of_coordinates_is_named(trained):
     file = trained.with_name("forecasts.parquet")
     runs = pd.read_parquet(file)
     pd.concat([runs, runs[runs.station == runs.station.iloc[0]].assign(station="ghost")]).to_parquet(file)
-    assert "left out for lack of coordinates: 'ghost'" in predict(trained).summary
+    assert "left out for lack of coordinates: ghost" in predict(trained).summary
 
 
 def test_a_scheduled_run_on_files_that_went_back_in_time_says_so(trained, network):
     predict(trained, catch_up=True)
     network.deliver(trained, 50)
     assert predict(trained, catch_up=True).summary.startswith("No new input")
+    assert set(archived(trained).issue_time) == {network.day(100)}

@@ -50,8 +50,7 @@ def predict(
 
         tables = read(project, since=_history_start(project, chosen, first, last))
         rows = stage(chosen.predict_tables)(tables, first, last, baselines=True)
-        behind = rows.empty and live and first is not None  # the files end before the archive does
-        if behind:
+        if rows.empty and live and first is not None:  # the archive runs ahead of the files
             rows = stage(chosen.predict_tables)(tables, baselines=True)
         if rows.empty:
             raise InputError(
@@ -59,7 +58,8 @@ def predict(
             )
 
         issued = 0 if live else None
-        if live and not behind:
+        span = archive.span() if catch_up else None
+        if live and not (span and rows[archive.clock].max() < span[0]):  # else the files went back in time
             issued = stage(archive.add)(rows, trained_until=chosen.trained_until)
             if catch_up:
                 archive.mark_caught_up(rows[archive.clock].max())

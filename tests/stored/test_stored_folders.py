@@ -1,4 +1,4 @@
-"""Models and archives of format 1, written by `make_stored_format.py`, still give their numbers."""
+"""Daily models and an archive of format 1, stored as plain folders, still give their numbers."""
 
 import shutil
 from pathlib import Path

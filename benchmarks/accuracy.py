@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from stationgcn.ingest.tables import check_tables
-from stationgcn.settings import Settings
-from stationgcn.training import train
+from stationgcn.config.settings import Settings
+from stationgcn.model.training import train
+from stationgcn.read.tables import check_tables
 
 
 def settings_of(case: dict[str, Any], levels: list[float], overrides: list[str]) -> Settings:

@@ -20,12 +20,12 @@ import yaml
 from pyproj import CRS, Transformer
 
 from stationgcn import InputError
-from stationgcn.ingest.columns.layouts import arrange
-from stationgcn.ingest.formats.files import File, locate
-from stationgcn.ingest.read import open_table, read_tables, reading_of
-from stationgcn.ingest.tables import Tables, add_table
-from stationgcn.preparation import prepare
-from stationgcn.project import SOURCES, Project
+from stationgcn.config.project import SOURCES, Project
+from stationgcn.model.preparation import prepare
+from stationgcn.read.columns.layouts import arrange
+from stationgcn.read.formats.files import File, locate
+from stationgcn.read.sources import open_table, read_tables, reading_of
+from stationgcn.read.tables import Tables, add_table
 
 RECIPES = Path(__file__).parents[1] / "docs" / "recipes.md"
 JOINS = {

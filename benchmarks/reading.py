@@ -18,10 +18,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv
 
-from stationgcn.ingest.read import read_tables
-from stationgcn.preparation import prepare
-from stationgcn.project import load_project
-from stationgcn.simulation import simulate
+from stationgcn.config.project import load_project
+from stationgcn.data.simulation import simulate
+from stationgcn.model.preparation import prepare
+from stationgcn.read.sources import read_tables
 
 STATIONS = 1000
 PROJECT = (

@@ -20,14 +20,14 @@ import torch
 import yaml
 
 import stationgcn
+from stationgcn.config.settings import GraphSettings, Settings
 from stationgcn.graph.stations import link_stations
-from stationgcn.ingest.tables import Tables
+from stationgcn.model.preparation import link, prepare, settle
+from stationgcn.model.training import cut_windows, fit_network
 from stationgcn.network.devices import training_precision
 from stationgcn.network.ensemble import limited_threads
 from stationgcn.network.layers import Dense
-from stationgcn.preparation import link, prepare, settle
-from stationgcn.settings import GraphSettings, Settings
-from stationgcn.training import cut_windows, fit_network
+from stationgcn.read.tables import Tables
 
 KINDS = {"rain": {"kind": "precipitation"}, "wind_direction": {"kind": "direction"}}
 

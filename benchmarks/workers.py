@@ -17,8 +17,8 @@ import pandas as pd
 import yaml
 from distributed import Client, LocalCluster
 
-from stationgcn.project import SOURCES
-from stationgcn.simulation import simulate
+from stationgcn.config.project import SOURCES
+from stationgcn.data.simulation import simulate
 
 TARGET = 1.6
 FOLDS = {"start": "2024-07-01", "every": "46d"}  # four

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import stationgcn
+from stationgcn.config.project import load_project
 from stationgcn.graph.stations import Graph, link_stations
 from stationgcn.network.layers import Adjacency, Dense
-from stationgcn.project import load_project
 
 PROJECT = load_project(Path(__file__).parents[1] / "data" / "five-stations" / "stationgcn.yml")
 STATION = "1"  # the corrector serves one station

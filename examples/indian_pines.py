@@ -19,11 +19,11 @@ from tensorly.datasets import load_indian_pines
 from torch import Tensor, nn
 from torch.nn import functional
 
+from stationgcn.config.settings import Fusion
 from stationgcn.graph.adjacency import neighbour_matrix, normalise
 from stationgcn.graph.distance import nearest_among
 from stationgcn.graph.regions import Region, excerpt, subgraph, uniform_cores
 from stationgcn.network.layers import Adjacency, Dense, GraphConvolution, fuse
-from stationgcn.settings import Fusion
 
 NETWORKS: dict[str, Fusion | None] = {
     "miniGCN": None,

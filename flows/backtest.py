@@ -9,18 +9,18 @@ import pandas as pd
 from prefect import flow
 from prefect.futures import PrefectFuture
 
-from stationgcn.backtest.folds import Fold, plan_folds
-from stationgcn.backtest.replay import Backtest, Replay, join, replay
+from stationgcn.evaluate.backtest.folds import Fold, plan_folds
+from stationgcn.evaluate.backtest.replay import Backtest, Replay, join, replay
+from stationgcn.evaluate.report.files import check_report, write_report
+from stationgcn.evaluate.report.page import render_report
+from stationgcn.evaluate.scores import score_table
+from stationgcn.evaluate.verdict import comparison, verdict
 from stationgcn.flows.cluster import open_workers, parse_period, result_of
 from stationgcn.flows.stages import parse_time, publish, read, running, stage
 from stationgcn.flows.train import PROGRESS
-from stationgcn.ingest.output import check_output, write_predictions
-from stationgcn.operation.claims import state_folder
-from stationgcn.operation.summaries import score_summary
-from stationgcn.report.files import check_report, write_report
-from stationgcn.report.page import render_report
-from stationgcn.scoring.scores import score_table
-from stationgcn.scoring.verdict import comparison, verdict
+from stationgcn.operate.claims import state_folder
+from stationgcn.operate.output import check_output, write_predictions
+from stationgcn.operate.summaries import score_summary
 from stationgcn.tracking.runs import Run, start_run
 from stationgcn.tracking.store import open_store
 

@@ -15,11 +15,11 @@ from prefect import get_client, unmapped
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from stationgcn.backtest.jobs import run_apart, run_here
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
+from stationgcn.config.schema import parse_duration
+from stationgcn.evaluate.backtest.jobs import run_apart, run_here
 from stationgcn.flows.server import PATIENCE_S
 from stationgcn.flows.stages import stage
-from stationgcn.schema import parse_duration
 
 MOST_LOCAL_WORKERS = 8  # by default, since each holds a training's examples in memory
 

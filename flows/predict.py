@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 from prefect import flow
 
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
+from stationgcn.config.project import SOURCES, Project
 from stationgcn.flows.stages import announce, parse_time, publish, read, read_latest_time, running, stage
-from stationgcn.ingest.output import check_output, write_predictions
-from stationgcn.model import Model
-from stationgcn.operation.archive import Archive
-from stationgcn.operation.summaries import prediction_summary
-from stationgcn.project import SOURCES, Project
+from stationgcn.model.model import Model
+from stationgcn.operate.archive import Archive
+from stationgcn.operate.output import check_output, write_predictions
+from stationgcn.operate.summaries import prediction_summary
 from stationgcn.tracking.registry import find_model
 
 
@@ -89,5 +89,5 @@ def _history_start(
     """The earliest time that the predictions can depend on; `None` for the whole record."""
     if model.lookback is None or (first is None and last is not None):
         return None
-    latest = read_latest_time(project)
+    latest = read_latest_time(project, "forecasts" if project.task == "correct" else "observations")
     return min(first or latest, latest) - model.lookback

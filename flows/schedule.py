@@ -12,9 +12,9 @@ from prefect.deployments.runner import EntrypointType, RunnerDeployment
 from prefect.schedules import Cron
 from prefect.states import Completed, Failed, State
 
-from stationgcn.errors import InputError
-from stationgcn.operation.claims import state_folder
-from stationgcn.project import Project, load_project
+from stationgcn.config.errors import InputError
+from stationgcn.config.project import Project, load_project
+from stationgcn.operate.claims import state_folder
 from stationgcn.tracking.location import locate
 
 MOST_AT_ONCE = 4  # one of each job, and one that finds its job busy

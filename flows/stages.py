@@ -17,10 +17,10 @@ from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run
 from prefect.states import Crashed, State
 
-from stationgcn.errors import InputError
-from stationgcn.ingest.read import latest_time, read_tables
-from stationgcn.operation.claims import abandoned, claim, state_folder
-from stationgcn.project import Project, load_project
+from stationgcn.config.errors import InputError
+from stationgcn.config.project import Project, load_project
+from stationgcn.operate.claims import abandoned, claim, state_folder
+from stationgcn.read.sources import latest_time, read_tables
 from stationgcn.tracking.runs import verbatim
 
 Arguments = ParamSpec("Arguments")
@@ -86,7 +86,7 @@ def publish(project: Project, job: str, summary: str) -> None:
 def announce(project: Project, event: str, message: str, **payload: object) -> None:
     """Emit `stationgcn.EVENT`, for automations to act on."""
     resource = {
-        "prefect.resource.id": f"stationgcn.project.{project.name}",
+        "prefect.resource.id": f"stationgcn.config.project.{project.name}",
         "prefect.resource.name": project.name,
     }
     emit_event(f"stationgcn.{event}", resource, payload={"message": message, **payload})

@@ -10,21 +10,21 @@ from pathlib import Path
 import pandas as pd
 from prefect import flow
 
+from stationgcn.config.project import Project
+from stationgcn.evaluate.scores import score_table
 from stationgcn.flows.stages import announce, publish, read, run_tags, running, stage
-from stationgcn.model import Model
+from stationgcn.model.model import Model
+from stationgcn.model.preparation import link, prepare, settle
+from stationgcn.model.training import assemble, cut_windows, fit_network
 from stationgcn.network.devices import select_device
 from stationgcn.network.trainer import Progress
-from stationgcn.operation.claims import state_folder
-from stationgcn.operation.promotion import Verdict
-from stationgcn.operation.summaries import training_summary
-from stationgcn.preparation import link, prepare, settle
-from stationgcn.project import Project
-from stationgcn.scoring.scores import score_table
+from stationgcn.operate.claims import state_folder
+from stationgcn.operate.promotion import Verdict
+from stationgcn.operate.summaries import training_summary
 from stationgcn.tracking.registry import promote, register
 from stationgcn.tracking.runs import start_run
 from stationgcn.tracking.store import open_store
 from stationgcn.tracking.training import log_training
-from stationgcn.training import assemble, cut_windows, fit_network
 
 PROGRESS: ContextVar[Progress | None] = ContextVar("progress", default=None)  # flows take only plain values
 

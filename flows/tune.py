@@ -9,11 +9,11 @@ from pathlib import Path
 from prefect import flow
 from prefect.futures import PrefectFuture
 
-from stationgcn.backtest.tuning import ROUND, Changes, Outcome, Search, changed, run_trial
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
+from stationgcn.evaluate.backtest.tuning import ROUND, Changes, Outcome, Search, changed, run_trial
+from stationgcn.evaluate.differences import headline_score
 from stationgcn.flows.cluster import open_workers, parse_period, result_of
 from stationgcn.flows.stages import publish, read, running, stage
-from stationgcn.scoring.differences import headline_score
 from stationgcn.tracking.runs import Run, start_run
 from stationgcn.tracking.store import open_store
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import pandas as pd
 from prefect import flow
 
+from stationgcn.config.project import Project
+from stationgcn.evaluate.report.files import check_report, write_report
+from stationgcn.evaluate.report.page import render_report
 from stationgcn.flows.stages import announce, parse_time, publish, read, run_tags, running, stage
-from stationgcn.operation.alarms import USUAL_DAYS, Alarm
-from stationgcn.operation.archive import Archive
-from stationgcn.operation.summaries import verification_summary
-from stationgcn.operation.verification import verify_issued
-from stationgcn.project import Project
-from stationgcn.report.files import check_report, write_report
-from stationgcn.report.page import render_report
+from stationgcn.operate.alarms import USUAL_DAYS, Alarm
+from stationgcn.operate.archive import Archive
+from stationgcn.operate.summaries import verification_summary
+from stationgcn.operate.verification import verify_issued
 from stationgcn.tracking.registry import find_model
 from stationgcn.tracking.runs import start_run
 from stationgcn.tracking.store import open_store

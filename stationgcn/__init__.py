@@ -3,17 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
 
 if TYPE_CHECKING:
-    from stationgcn.model import Model
-    from stationgcn.simulation import simulate
-    from stationgcn.storage import load
-    from stationgcn.training import fit
+    from stationgcn.data.simulation import simulate
+    from stationgcn.model.model import Model
+    from stationgcn.model.storage import load
+    from stationgcn.model.training import fit
 
 __all__ = ["InputError", "Model", "fit", "load", "simulate"]
 
-_HOMES = {"Model": "model", "fit": "training", "load": "storage", "simulate": "simulation"}
+_HOMES = {
+    "Model": "model.model",
+    "fit": "model.training",
+    "load": "model.storage",
+    "simulate": "data.simulation",
+}
 
 
 def __getattr__(name: str) -> Any:

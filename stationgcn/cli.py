@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from stationgcn.commands.terminal import say
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
 
 # Commands report for themselves. Prefect's logs still reach its server.
 QUIET = {"MLFLOW_LOGGING_LEVEL": "ERROR", "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}

@@ -48,7 +48,7 @@ def write_project():
 
     By default it corrects `temperature` at 6 stations over 120 days, and trains in about a second.
     """
-    from stationgcn.simulation import simulate
+    from stationgcn.data.simulation import simulate
 
     def write(folder, tables=None, **keys):
         folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from stationgcn import InputError
-from stationgcn.project import load_project
+from stationgcn.config.project import load_project
 
 MINIMAL = "name: a\ntask: correct\ntarget: t\nobservations: seen.csv\nforecasts: runs.csv\n"
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from stationgcn.ingest.tables import check_tables
-from stationgcn.settings import Settings
-from stationgcn.training import train
+from stationgcn.config.settings import Settings
+from stationgcn.model.training import train
+from stationgcn.read.tables import check_tables
 
 Frames = dict[str, pd.DataFrame]
 

@@ -24,9 +24,9 @@ import yaml
 from problem import Problem
 from results import OURS, Point, compare, plot
 
-from stationgcn.ingest.tables import check_tables
-from stationgcn.preparation import link, prepare
-from stationgcn.settings import Settings
+from stationgcn.config.settings import Settings
+from stationgcn.model.preparation import link, prepare
+from stationgcn.read.tables import check_tables
 
 
 @dataclass(frozen=True)

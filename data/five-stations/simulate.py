@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stationgcn.simulation import simulate
+from stationgcn.data.simulation import simulate
 
 FOLDER = Path(__file__).parent
 COLUMNS = {

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stationgcn.commands.terminal import progress_bar, say
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
+from stationgcn.config.project import SOURCES
 from stationgcn.flows.server import prefect_server
-from stationgcn.project import SOURCES
 
 PROJECT = """\
 # A simulated network, written by `stationgcn demo`.
@@ -56,7 +56,7 @@ def run(folder: str, overrides: Sequence[str], task: str) -> None:
 
 
 def _simulated_files(task: str) -> dict[str, str]:
-    from stationgcn.simulation import simulate
+    from stationgcn.data.simulation import simulate
 
     tables = simulate(20, 365) if task == "correct" else simulate(20, 30 * 24, step="1h", leads=0)
     files = {

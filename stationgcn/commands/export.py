@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stationgcn.commands.terminal import say
-from stationgcn.project import load_project
+from stationgcn.config.project import load_project
 from stationgcn.tracking.registry import find_model
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from stationgcn.commands.terminal import say
-from stationgcn.errors import InputError
-from stationgcn.ingest.starter import draft_project
+from stationgcn.config.errors import InputError
+from stationgcn.read.starter import draft_project
 
 
 def run(files: Sequence[str], overrides: Sequence[str], output: str) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from stationgcn.commands.terminal import say
-from stationgcn.ingest.inspection import inspect_project
-from stationgcn.project import load_project
+from stationgcn.config.project import load_project
+from stationgcn.operate.inspection import inspect_project
 
 
 def run(project_file: str, overrides: Sequence[str], json: bool) -> None:

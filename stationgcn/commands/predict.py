@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from stationgcn.commands.terminal import progress_bar, say
+from stationgcn.config.project import load_project
 from stationgcn.flows.server import prefect_server
-from stationgcn.project import load_project
 
 SHOWN_ROWS = 8
 

@@ -5,9 +5,9 @@ import signal
 from collections.abc import Sequence
 
 from stationgcn.commands.terminal import say
+from stationgcn.config.project import load_project
 from stationgcn.flows.schedule import deployments_of, serve_deployments
 from stationgcn.flows.server import prefect_server
-from stationgcn.project import load_project
 
 
 def run(project_file: str, overrides: Sequence[str]) -> None:

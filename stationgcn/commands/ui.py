@@ -4,9 +4,9 @@ import webbrowser
 from collections.abc import Sequence
 
 from stationgcn.commands.terminal import say
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
+from stationgcn.config.project import load_project
 from stationgcn.flows.local_server import listen
-from stationgcn.project import load_project
 from stationgcn.tracking.store import open_store
 from stationgcn.tracking.ui import serve_ui
 

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from stationgcn.config.settings import GraphSettings
 from stationgcn.graph.adjacency import neighbour_matrix, normalise
 from stationgcn.graph.distance import cartesian_km, complete_elevation, geodesic, nearest_among
-from stationgcn.settings import GraphSettings
 
 USUAL_DEGREE = 6
 

@@ -4,7 +4,7 @@ import re
 
 import torch
 
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
 
 
 def select_device(name: str) -> torch.device:

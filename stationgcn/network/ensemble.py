@@ -9,11 +9,11 @@ import torch
 from threadpoolctl import ThreadpoolController
 from torch import Tensor, nn
 
+from stationgcn.config.settings import ModelSettings
 from stationgcn.graph.regions import Region, compact_cores, excerpt
 from stationgcn.graph.stations import Graph
 from stationgcn.network.gcn import Network, Shape
 from stationgcn.network.layers import Adjacency
-from stationgcn.settings import ModelSettings
 from stationgcn.tasks.windows import Standing
 
 LARGEST_REGION = 4096  # stations in one pass of prediction

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from stationgcn.config.settings import ModelSettings
 from stationgcn.network.funet import WindowBranch
 from stationgcn.network.layers import Adjacency, Dense, GraphConvolution, fuse, tanh
-from stationgcn.settings import ModelSettings
 
 ACTIVATIONS = {"tanh": tanh, "relu": torch.relu, "gelu": functional.gelu}
 TRAITS = 16  # learned numbers per station

@@ -7,7 +7,7 @@ from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stationgcn.settings import Fusion
+from stationgcn.config.settings import Fusion
 
 
 class Adjacency:

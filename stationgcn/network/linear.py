@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from stationgcn.data.transform import Scale
 from stationgcn.network.ensemble import Ensemble
 from stationgcn.network.losses import MEAN_MISS
 from stationgcn.network.ridge import fit_ridges
 from stationgcn.tasks.examples import Examples
-from stationgcn.tasks.scale import Scale
 from stationgcn.tasks.windows import Standing
 
 DRY = 0.35  # how far below the bound a dry case is put, in mean wet values

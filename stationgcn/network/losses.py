@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from stationgcn.settings import Loss
+from stationgcn.config.settings import Loss
 from stationgcn.tasks.basis import Basis, settled
 
 MEAN_MISS = 2 * np.log(2)  # a logistic distribution's mean absolute departure, in spreads

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stationgcn.settings import TrainingSettings
+from stationgcn.config.settings import TrainingSettings
 from stationgcn.tasks.examples import Examples
 
 WHOLE_GRAPH = 1024  # stations up to which a step sees them all

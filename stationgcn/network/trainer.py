@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
 from stationgcn.graph.regions import compact_cores, subgraph
 from stationgcn.graph.stations import Graph
 from stationgcn.network.batches import Batches

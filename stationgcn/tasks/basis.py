@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stationgcn.ingest.dataset import Layout
-from stationgcn.ingest.quality import Profile
-from stationgcn.schema import Duration, Section
-from stationgcn.settings import Settings
-from stationgcn.tasks.scale import Scale
+from stationgcn.config.schema import Duration, Section
+from stationgcn.config.settings import Settings
+from stationgcn.data.dataset import Layout
+from stationgcn.data.quality import Profile
+from stationgcn.data.transform import Scale
 
 Value = TypeVar("Value")
 DAY = np.timedelta64(86400, "s")

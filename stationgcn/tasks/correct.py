@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stationgcn.tasks import running
+from stationgcn.data.series import position_in, rows_at
+from stationgcn.features import running
+from stationgcn.features.neighbours import first_known, known_mean, ratio
+from stationgcn.features.running import CLIMATE, HALF_LIVES, LASTING, QUICK, USUAL, ErrorSums
 from stationgcn.tasks.basis import Basis, span
-from stationgcn.tasks.neighbours import first_known, known_mean, ratio
-from stationgcn.tasks.running import CLIMATE, HALF_LIVES, LASTING, QUICK, USUAL, ErrorSums
-from stationgcn.tasks.series import position_in, rows_at
 from stationgcn.tasks.task import Task, between, standing_of
 from stationgcn.tasks.windows import Samples, Windows
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from stationgcn.errors import InputError
+from stationgcn.config.errors import InputError
+from stationgcn.features.neighbours import Neighbours
 from stationgcn.graph.stations import Graph
 from stationgcn.tasks.basis import Basis
 from stationgcn.tasks.hiding import LOST_RUNS, hide_gaps, hide_stations
-from stationgcn.tasks.neighbours import Neighbours
 from stationgcn.tasks.registry import TASKS
 from stationgcn.tasks.task import Task
 from stationgcn.tasks.windows import Guesses, Samples, Standing, Windows

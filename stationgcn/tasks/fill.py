@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from stationgcn.tasks.analysis import NEVER, Analysis, Gaps, analyse
+from stationgcn.data.series import moving_mean
+from stationgcn.features.analysis import NEVER, Analysis, Gaps, analyse
+from stationgcn.features.neighbours import first_known
 from stationgcn.tasks.basis import DAY, Basis
-from stationgcn.tasks.neighbours import first_known
-from stationgcn.tasks.series import moving_mean
 from stationgcn.tasks.task import Task, between, standing_of
 from stationgcn.tasks.windows import Samples, Standing, Windows
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from stationgcn.data.series import carry_forward, moving_mean, position_in, rows_at, steps_since
+from stationgcn.features.neighbours import COMPASS, first_known
 from stationgcn.tasks.basis import DAY, Basis, span
-from stationgcn.tasks.neighbours import COMPASS, first_known
-from stationgcn.tasks.series import carry_forward, moving_mean, position_in, rows_at, steps_since
 from stationgcn.tasks.task import Task, standing_of
 from stationgcn.tasks.windows import Samples, Windows
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stationgcn.tasks.series import steps_since
+from stationgcn.data.series import steps_since
 
 NEW_SITES = 0.08
 SILENT = 0.04

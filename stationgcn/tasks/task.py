@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 import xarray as xr
 
+from stationgcn.data.series import position_in, rows_at
+from stationgcn.features.neighbours import Neighbours, first_known, known_mean
 from stationgcn.tasks.basis import DAY, DRIFT_STEPS, Basis
-from stationgcn.tasks.neighbours import Neighbours, first_known, known_mean
-from stationgcn.tasks.series import position_in, rows_at
 from stationgcn.tasks.windows import Samples, Standing, Windows
 
 MOST_LAGS = 32

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 
 import yaml
 
-from stationgcn.errors import InputError
-from stationgcn.operation.claims import state_folder
-from stationgcn.project import Project
-from stationgcn.schema import Section
+from stationgcn.config.errors import InputError
+from stationgcn.config.project import Project
+from stationgcn.config.schema import Section
+from stationgcn.operate.claims import state_folder
 
 SQLITE = "sqlite:///"
 SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:|databricks")

@@ -13,9 +13,9 @@ import pandas as pd
 from mlflow.exceptions import BAD_REQUEST, MlflowException
 
 import stationgcn
-from stationgcn.errors import InputError
-from stationgcn.model import Model
-from stationgcn.storage import load
+from stationgcn.config.errors import InputError
+from stationgcn.model.model import Model
+from stationgcn.model.storage import load
 
 DATA = "data/model"  # where MLflow puts the model's own folder
 VERSION_FILE = "version.txt"  # written apart, since the registry numbers a model only once it is stored

@@ -10,16 +10,16 @@ from mlflow.artifacts import download_artifacts
 from mlflow.entities import LoggedModelOutput
 from mlflow.entities.model_registry import ModelVersion
 
-from stationgcn.errors import InputError
-from stationgcn.ingest.tables import Tables
-from stationgcn.model import Model
-from stationgcn.operation.promotion import Verdict, judge
-from stationgcn.project import Project
-from stationgcn.storage import load
+from stationgcn.config.errors import InputError
+from stationgcn.config.project import Project
+from stationgcn.model.model import Model
+from stationgcn.model.storage import load
+from stationgcn.model.training import Training
+from stationgcn.operate.promotion import Verdict, judge
+from stationgcn.read.tables import Tables
 from stationgcn.tracking.pyfunc import DATA, VERSION_FILE, load_data, save_pyfunc
 from stationgcn.tracking.runs import Run, verbatim
 from stationgcn.tracking.store import Store, open_store, unless
-from stationgcn.training import Training
 
 CHAMPION = "champion"
 HELD_OUT = "held_out.parquet"

@@ -15,8 +15,8 @@ import pandas as pd
 from mlflow import MlflowException
 from mlflow.entities import Dataset, DatasetInput, Metric, Param
 
-from stationgcn.ingest.tables import Tables
-from stationgcn.operation.claims import claim
+from stationgcn.operate.claims import claim
+from stationgcn.read.tables import Tables
 from stationgcn.tracking.store import Store
 
 

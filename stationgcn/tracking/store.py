@@ -1,7 +1,6 @@
 """Opening a project's MLflow store."""
 
 import multiprocessing
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,9 +12,10 @@ from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Experiment
 
-from stationgcn.errors import InputError
-from stationgcn.operation.claims import abandoned, state_folder
-from stationgcn.project import Project
+from stationgcn.config.errors import InputError
+from stationgcn.config.project import Project
+from stationgcn.model.atomic import atomic_write
+from stationgcn.operate.claims import abandoned, state_folder
 from stationgcn.tracking.location import Location, locate, sqlite_file, sqlite_uri, without_password
 from stationgcn.tracking.relocation import follow_move
 
@@ -104,11 +104,9 @@ def _create_database(file: Path) -> None:
     """The file appears whole or not at all: MLflow cannot resume a creation that was cut short or shared."""
     with FileLock(f"{file}.lock"):
         if not file.exists():
-            with tempfile.TemporaryDirectory(dir=file.parent, prefix=".creating-") as scratch:
-                draft = Path(scratch, file.name)
+            with atomic_write(file) as draft:
                 uri = sqlite_uri(draft)
                 MlflowClient(uri, uri)._tracking_client.store.engine.dispose()
-                draft.rename(file)
 
 
 @contextmanager

@@ -5,11 +5,11 @@ import io
 import pandas as pd
 from matplotlib.figure import Figure
 
-from stationgcn.ingest.tables import Tables
-from stationgcn.report.page import render_report
+from stationgcn.evaluate.report.page import render_report
+from stationgcn.model.training import Training
+from stationgcn.read.tables import Tables
 from stationgcn.tracking.registry import HELD_OUT
 from stationgcn.tracking.runs import Run
-from stationgcn.training import Training
 
 
 def log_training(run: Run, training: Training, scores: pd.DataFrame, tables: Tables) -> None:

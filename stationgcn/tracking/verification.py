@@ -4,7 +4,7 @@ import warnings
 
 import pandas as pd
 
-from stationgcn.operation.verification import Verification
+from stationgcn.operate.verification import Verification
 from stationgcn.tracking.runs import Run
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from examples import five_stations
-from stationgcn.project import load_project
+from stationgcn.config.project import load_project
 
 THIRD, MIXED, PAIR = 1 / 3, 12**-0.5, 8**-0.5
 PUBLISHED = np.array(

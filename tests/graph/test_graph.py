@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from geopy.distance import geodesic as reference
 
+from stationgcn.config.settings import GraphSettings
 from stationgcn.graph.distance import geodesic
 from stationgcn.graph.regions import compact_cores, subgraph, uniform_cores
 from stationgcn.graph.stations import link_stations
-from stationgcn.settings import GraphSettings
 
 FIVE = [(32.0464, 101.831), (32.0725, 101.841), (32.0756, 101.712), (32.1031, 101.631), (31.94, 101.148)]
 

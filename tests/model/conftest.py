@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from stationgcn import simulate
-from stationgcn.settings import Settings
-from stationgcn.training import train
+from stationgcn.config.settings import Settings
+from stationgcn.model.training import train
 
 KINDS = {"rain": {"kind": "precipitation"}, "wind_direction": {"kind": "direction"}, "humidity": {"max": 100}}
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from stationgcn import simulate
-from stationgcn.training import train
+from stationgcn.model.training import train
 
 DAY = pd.Timedelta("1D")
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from stationgcn import InputError, fit, simulate
-from stationgcn.training import train
+from stationgcn.model.training import train
 
 TASKS = ["correct", "forecast", "fill"]
 

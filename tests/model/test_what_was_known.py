@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import stationgcn
-from stationgcn.ingest.tables import Tables
-from stationgcn.training import train
+from stationgcn.model.training import train
+from stationgcn.read.tables import Tables
 
 ISSUE = pd.Timestamp("2024-09-15")
 DAY = pd.Timedelta("1D")

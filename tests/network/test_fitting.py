@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from stationgcn import InputError, simulate
-from stationgcn.calibration import LEVELS, censored_quantiles
+from stationgcn.config.settings import Settings
+from stationgcn.distributions.calibration import LEVELS, censored_quantiles
+from stationgcn.model.preparation import link, prepare, settle
+from stationgcn.model.training import cut_windows, fit_network, train
 from stationgcn.network import ensemble, ridge
 from stationgcn.network.batches import Batches
-from stationgcn.preparation import link, prepare, settle
-from stationgcn.settings import Settings
-from stationgcn.training import cut_windows, fit_network, train
 
 CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

@@ -15,10 +15,10 @@ import pandas as pd
 import yaml
 
 import stationgcn
+from stationgcn.config.project import load_project
 from stationgcn.flows.predict import predict
 from stationgcn.flows.server import prefect_server
 from stationgcn.flows.train import train
-from stationgcn.project import load_project
 from stationgcn.tracking.registry import find_model, register
 from stationgcn.tracking.runs import start_run
 from stationgcn.tracking.store import open_store

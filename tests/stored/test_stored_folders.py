@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import stationgcn
-from stationgcn.operation.archive import Archive
+from stationgcn.operate.archive import Archive
 
 STORED = Path(__file__).with_name("format-1")
 EVER = pd.Timestamp("2000-01-01")

@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 import stationgcn
+from stationgcn.config.project import load_project
 from stationgcn.flows.predict import predict
 from stationgcn.flows.train import train
 from stationgcn.flows.verify import verify
-from stationgcn.ingest.read import read_tables
-from stationgcn.project import load_project
+from stationgcn.read.sources import read_tables
 from stationgcn.tracking.registry import find_model, roll_back
 from stationgcn.tracking.store import open_store
 

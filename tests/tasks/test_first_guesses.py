@@ -2,16 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stationgcn.config.settings import GraphSettings, Settings, Variable
+from stationgcn.data.transform import choose_scale
+from stationgcn.features.analysis import analyse
+from stationgcn.features.kriging import kriging_weights
+from stationgcn.features.neighbours import Neighbours
 from stationgcn.graph.stations import link_stations
-from stationgcn.ingest.tables import check_tables
-from stationgcn.preparation import link, prepare, settle
-from stationgcn.settings import GraphSettings, Settings, Variable
-from stationgcn.tasks.analysis import analyse
+from stationgcn.model.preparation import link, prepare, settle
+from stationgcn.read.tables import check_tables
 from stationgcn.tasks.examples import time_folds
-from stationgcn.tasks.kriging import kriging_weights
-from stationgcn.tasks.neighbours import Neighbours
 from stationgcn.tasks.registry import TASKS
-from stationgcn.tasks.scale import choose_scale
 from stationgcn.tasks.windows import Samples
 
 SITE = pd.DataFrame({"station": ["a"], "latitude": [50.0], "longitude": [8.0]})

@@ -1,0 +1,104 @@
+"""Where one table comes from, and how to read it. `docs/data.md` describes each option."""
+
+import re
+from datetime import timedelta, timezone, tzinfo
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model_validator
+
+from stationgcn.config.schema import Duration, Section
+
+Texts = Annotated[
+    tuple[str, ...], BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
+]
+
+
+class Source(Section):
+    path: str = Field(min_length=1)
+    delay: Duration | None = None
+
+    # The file
+    header: PositiveInt | None = None  # the line that holds the column names
+    separator: str | None = Field(default=None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    # Columns and rows
+    columns: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(
+        default_factory=dict
+    )  # our name: theirs
+    keep: Texts | None = None  # patterns of the other columns to read
+    where: dict[str, Texts] = Field(default_factory=dict)
+    wide: str | None = None  # the variable, or a pattern of the headers, when each station is a column
+    station: str | None = None  # the id, when the file does not give it
+
+    # Times
+    time_format: str | None = None
+    timezone: str | None = None
+    lead: Duration | None = None
+    lead_unit: Duration | None = None
+    stamp: Literal["start", "end"] = "end"
+    interval: Duration | None = None
+
+    # Values, in the order in which they apply
+    missing: Texts = ()
+    replace: dict[str, dict[str, float]] = Field(default_factory=dict)
+    scale: dict[str, float] = Field(default_factory=dict)
+    offset: dict[str, float] = Field(default_factory=dict)
+    running_totals: Texts = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @field_validator("station", mode="before")
+    @classmethod
+    def _refuse_bare_numbers(cls, station: object) -> object:
+        if isinstance(station, int | float):
+            raise ValueError("put the id in quotes, since YAML changes numbers such as 0123")
+        return station
+
+    @field_validator("columns")
+    @classmethod
+    def _check_lists(cls, columns: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+        for ours, theirs in columns.items():
+            if len(theirs) > 1 and ours not in ("station", "time", "issue_time"):
+                raise ValueError(f"{ours} takes one column; only the station and the times take several")
+        return columns
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"unknown encoding {encoding!r}; write it like utf-8 or cp1251") from None
+        return encoding
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_timezone(cls, name: str | None) -> str | None:
+        try:
+            _zone(name or "UTC")
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"unknown zone {name!r}; write it like Europe/Berlin or UTC+8") from None
+        return name
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return _zone(self.timezone) if self.timezone else None
+
+    @property
+    def converted(self) -> set[str]:
+        """The variables whose numbers an option changes."""
+        return {*self.scale, *self.offset, *self.running_totals}
+
+
+def _zone(name: str) -> tzinfo:
+    if match := re.fullmatch(r"(?:UTC|GMT)?([+-])(\d\d?)(?::(\d\d))?", name):
+        ahead = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
+        return timezone(ahead if match[1] == "+" else -ahead)
+    return ZoneInfo(name)

@@ -1,0 +1,1 @@
+"""Tables → one xarray Dataset: the time step, quality control and the carried history."""

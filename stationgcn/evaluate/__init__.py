@@ -1,0 +1,1 @@
+"""Scores, significance, backtests, tuning and the report."""

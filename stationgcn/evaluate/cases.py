@@ -1,0 +1,20 @@
+"""A case is a prediction with the observation that came."""
+
+import numpy as np
+import pandas as pd
+
+from stationgcn.model.model import Model
+from stationgcn.read.tables import Tables
+
+
+def with_observations(predictions: pd.DataFrame, tables: Tables, model: Model) -> pd.DataFrame:
+    """The rows for which the tables hold a measurement that passes quality control, in `observed`.
+
+    Rows in which `fill` only repeats a measurement are no cases.
+    """
+    task = model.view(tables)[0]
+    time, times = pd.factorize(predictions["time"])
+    measured = task.observed(model.settings.target, times.to_numpy("datetime64[s]"))
+    station = task.data.indexes["station"].get_indexer(predictions["station"])
+    cases = predictions.assign(observed=np.where(station < 0, np.nan, measured[time, station]))
+    return cases[cases["observed"].notna() & (cases["status"] != "observed")].reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""The catalogue of named inputs, and the classical first guesses."""

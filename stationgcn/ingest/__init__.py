@@ -1,1 +1,0 @@
-"""Files → checked tables → one screened xarray Dataset."""

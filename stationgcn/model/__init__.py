@@ -1,0 +1,1 @@
+"""Fitting a model, predicting with it, and its files."""

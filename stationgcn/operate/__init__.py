@@ -1,0 +1,1 @@
+"""Running unattended: the archive, promotion, alarms and output. Neither Prefect nor MLflow is imported."""

@@ -1,0 +1,101 @@
+"""Whether a new model has earned the champion's place."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from stationgcn.config.errors import InputError
+from stationgcn.evaluate.backtest.folds import Fold, shown_in
+from stationgcn.evaluate.cases import with_observations
+from stationgcn.evaluate.differences import headline_score
+from stationgcn.evaluate.scores import complete, score_table
+from stationgcn.model.model import Model
+from stationgcn.model.training import Training
+from stationgcn.read.tables import Tables
+
+TOLERANCE = 0.02
+LEAST_DAYS, LEAST_CASES = 7, 100  # of new cases; with fewer, chance would decide
+
+
+@dataclass(frozen=True)
+class Verdict:
+    promoted: bool
+    reason: str
+    figures: dict[str, float] = field(default_factory=dict)
+
+
+def judge(
+    training: Training, champion: Model | None, champion_held_out: pd.DataFrame | None, tables: Tables
+) -> Verdict:
+    """Compare the two on the same cases, each by predictions that it was not fitted to."""
+    settings = training.model.settings
+    if champion is None:
+        return Verdict(True, "it is the first model")
+    for key in ("task", "target", "horizon"):
+        if getattr(settings, key) != getattr(champion.settings, key):
+            return Verdict(True, f"the {key} has changed")
+
+    cases = _new_cases(training, champion, tables)
+    which = f"cases since {champion.trained_until:%Y-%m-%d %H:%M}"
+    few = cases is None or len(cases) < LEAST_CASES or cases["time"].dt.floor("D").nunique() < LEAST_DAYS
+    if few and (shared := _shared_cases(training, champion_held_out)) is not None:
+        cases, which = shared, "cases that both held out"
+    elif settings.task == "fill":
+        cases, which = _new_gaps(training.model, champion, tables), "values hidden from both"
+    if cases is None:
+        return Verdict(False, f"it has no case in common with version {champion.version}")
+    score = headline_score(settings)
+    new, old = score_table(cases, ["value", "champion"], settings)[score]
+    contest = f"{score.upper()} {new:.4g} against {old:.4g} for version {champion.version}"
+    figures = {score: new, f"champion_{score}": old, "cases": len(cases)}
+    return Verdict(bool(new <= old * (1 + TOLERANCE)), f"{contest}, on {len(cases):,} {which}", figures)
+
+
+def _new_cases(training: Training, champion: Model, tables: Tables) -> pd.DataFrame | None:
+    """The held-out cases after the champion's training, with its predictions of them.
+
+    `fill` has none: the champion cannot be shown the gaps that training cut.
+    """
+    new = training.held_out[training.held_out["time"] > champion.trained_until]
+    if "issue_time" not in new or new.empty:
+        return None
+    try:
+        model = champion.configured(training.model.settings)
+        predicted = model.predict_tables(tables, new["issue_time"].min(), new["issue_time"].max())
+    except InputError:  # it needs a column or a unit that the data no longer have
+        return None
+    return _pair(new, predicted, [])
+
+
+def _shared_cases(training: Training, champion_held_out: pd.DataFrame | None) -> pd.DataFrame | None:
+    """A case is the same if its observation and its baseline are, which for `fill` means the same gap."""
+    if champion_held_out is None:
+        return None
+    cases = _pair(training.held_out, champion_held_out, ["observed", training.model.baselines[0]])
+    if cases is None or "issue_time" in cases:
+        return cases
+    return cases if 2 * len(cases) > len(training.held_out) else None  # fewer gaps match only by chance
+
+
+def _new_gaps(model: Model, champion: Model, tables: Tables) -> pd.DataFrame | None:
+    """Both models' fills of gaps cut for the purpose, into a record that they were trained on.
+
+    Trainings on different records hide different gaps, and their held-out scores differ by a tenth for that.
+    """
+    shown = shown_in(Fold(pd.Timestamp("1700"), None), tables, model)
+    try:
+        theirs = champion.configured(model.settings).predict_tables(shown)
+    except InputError:
+        return None
+    return _pair(with_observations(model.predict_tables(shown), tables, model), theirs, [])
+
+
+def _pair(held_out: pd.DataFrame, champion: pd.DataFrame, alike: list[str]) -> pd.DataFrame | None:
+    keys = [key for key in ("station", "issue_time", "time") if key in held_out]
+    theirs = champion[[*keys, "value", *alike]].rename(columns={"value": "champion"})
+    cases = held_out.merge(theirs, on=keys, suffixes=("", "_then"))
+    for name in alike:
+        cases = cases[np.isclose(cases[name], cases[f"{name}_then"], rtol=1e-4, atol=1e-4, equal_nan=True)]
+    cases = complete(cases, ["champion"])
+    return cases if len(cases) else None

@@ -1,0 +1,1 @@
+"""Files → three checked tables: stations, observations and forecasts."""

@@ -1,0 +1,185 @@
+"""From cells as people write them to ids and numbers."""
+
+import re
+import unicodedata
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from stationgcn.read.reading import Reading
+
+MISSING_WORDS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "M", "-", "--", "---", "#N/A"]
+_NOTHING = re.compile(r"[-–—.?*/]*|n/?a|n\.a\.|<na>|nan|null|none|m|missing|calm|vrb|#[\w/]+[!?]?", re.I)
+_COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW"
+_DEGREES = {point: 22.5 * index for index, point in enumerate(_COMPASS.split())}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark} ']\d{{3}})+(\D\d*)?") for mark in ".,"}
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+FORMULA = r"'*[-=+@]"  # the start of text that a spreadsheet would run, and of its quoted forms
+
+# No station variable takes the first of these. The second are real pressures, ranges or fluxes at times.
+SURE_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -32767, -32768, -2147483647)
+LIKELY_CODES = (-99, -99.9, -99.99, -888, -8888, 999, 999.9, 9999, 9999.9, 99999, 999999, 32767, 65535)
+
+
+def as_text(cell: object) -> str:
+    """A cell as trimmed text. Whole numbers have no `.0`."""
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+    return unicodedata.normalize("NFC", text.strip().strip("\0"))
+
+
+def coded(column: pd.Series) -> tuple[np.ndarray, list]:
+    """The distinct cells, and every row's index among them: -1 where it is empty."""
+    if isinstance(column.dtype, pd.CategoricalDtype):  # as they are, which spares a pass over the rows
+        codes, cells = column.array.codes, column.array.categories.tolist()
+        used = np.zeros(len(cells) + 1, bool)
+        used[codes] = True
+        return codes, [cell if present else "" for cell, present in zip(cells, used, strict=False)]
+    codes, found = pd.factorize(column)
+    return codes, found.tolist()
+
+
+def distinct(*columns: pd.Series) -> tuple[np.ndarray, list[tuple[str, ...]]]:
+    """The text of each distinct row, and every row's index among them. An empty cell is ''."""
+    codes, cells = coded(columns[-1])
+    texts: list[tuple[str, ...]] = [(as_text(cell),) for cell in (*cells, "")]
+    if len(columns) == 1:
+        return codes, texts
+    earlier, starts = distinct(*columns[:-1])
+    codes, pairs = pd.factorize(earlier.astype(int) * len(texts) + codes.astype(int) % len(texts))
+    return codes, [starts[pair // len(texts)] + texts[pair % len(texts)] for pair in pairs.tolist()]
+
+
+def parse_ids(*columns: pd.Series, unquote: bool = False) -> pd.Categorical:
+    """Ids as text, missing where empty. The parts of an id in several columns are joined by `-`.
+
+    `unquote` takes off the apostrophe that keeps a spreadsheet from running an id such as `=1+1`.
+    """
+    codes, rows = distinct(*columns)
+    ids = ["-".join(parts) if all(parts) else "" for parts in rows]
+    ids = [re.sub(f"^'(?={FORMULA})", "", id_) for id_ in ids] if unquote else ids
+    return pd.Categorical(pd.array([id_ or None for id_ in ids], dtype="str"))[codes]
+
+
+def parse_numbers(column: pd.Series, reading: Reading, *, name: str, needed: bool) -> np.ndarray | None:
+    """Floats with NaN for what is missing, or None for a column of something else.
+
+    A cell that is no number is refused in a `needed` column, and counts as missing in others.
+    """
+    replace = reading.source.replace.get(name, {})
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy("float32" if column.dtype == "float32" else "float64", na_value=np.nan)
+    elif (read := _from_text(column, reading, name, needed)) is not None:
+        values = read
+    else:
+        return None
+    given = [code for word in reading.source.missing if (code := _to_float(word, ",.")) is not None]
+    is_code = (values >= 1e30) | (values <= -1e30) | is_among(values, [*SURE_CODES, *given])
+    if name in reading.source.converted:  # after conversion a code could no longer be recognised
+        is_code |= is_among(values, far_codes(values[~is_code]))
+    if is_code.any():
+        reading.count(f"missing-value codes in {name}", is_code.sum())
+        values = np.where(is_code, np.nan, values)
+    for old, new in replace.items():
+        values = np.where(is_among(values, [float(old)]), new, values) if _NUMBER.fullmatch(old) else values
+    if name in reading.source.converted:
+        values = values * reading.source.scale.get(name, 1) + reading.source.offset.get(name, 0)
+    return values
+
+
+def is_among(values: np.ndarray, codes: list[float] | tuple[float, ...]) -> np.ndarray:
+    """Whether each value equals a code, to the seven digits that any file keeps."""
+    least = 0.999 * min(map(abs, codes), default=np.inf)
+    found = (values >= least) | (values <= -least)
+    if found.any():
+        found[found] = np.isin(
+            values[found].clip(-1e30, 1e30).astype(np.float32), np.array(codes, np.float32)
+        )
+    return found
+
+
+def far_codes(values: np.ndarray) -> tuple[float, ...]:
+    """The `LIKELY_CODES` that lie far outside these values, whether or not they occur."""
+    some = values[:: len(values) // 1_000_000 * 2 + 1]
+    if not len(real := some[np.isfinite(some) & ~is_among(some, LIKELY_CODES)]):
+        return ()
+    low, high = np.quantile(real, [0.0001, 0.9999])
+    return tuple(float(code) for code in LIKELY_CODES if not 2 * min(low, 0) <= code <= 3 * max(high, 0))
+
+
+def _from_text(column: pd.Series, reading: Reading, name: str, needed: bool) -> np.ndarray | None:
+    try:
+        codes, cells = coded(column)
+    except TypeError:  # lists or mappings in the cells
+        codes, cells = coded(column.map(str))
+    words = {
+        index: unicodedata.normalize("NFKC", as_text(cell)).replace("−", "-")
+        for index, cell in enumerate(cells)
+        if not isinstance(cell, int | float | np.number)
+    }
+    values = np.array([np.nan if i in words else cell for i, cell in enumerate(cells)] + [np.nan], float)
+    replace, missing = reading.source.replace.get(name, {}), reading.source.missing
+    for index, word in list(words.items()):
+        if word in replace or (word in missing and not _NUMBER.fullmatch(word)) or _NOTHING.fullmatch(word):
+            values[index] = replace.get(words.pop(index), np.nan)
+    if words and all(word.upper() in _DEGREES for word in words.values()) and np.isnan(values).all():
+        reading.note(f"compass points in {name} were read as degrees")
+        values[list(words)] = [_DEGREES[word.upper()] for word in words.values()]
+        return values[codes]
+    marks = _marks(words, column, codes, reading)
+    unread = np.zeros(len(values), bool)
+    for index, word in words.items():
+        number = _to_float(word, marks)
+        if number is None and name in ("latitude", "longitude"):
+            number = _to_degrees(as_text(cells[index]), name)
+        values[index], unread[index] = np.nan if number is None else number, number is None
+    if needed:
+        mend = "mend it, list it under `missing`, or give it a value under `replace`"
+        reading.refuse(column, unread[codes], f"is not a number; {mend}")
+    values, lost = values[codes], unread[codes].sum()
+    if lost > np.isfinite(values).sum():
+        return None
+    reading.count(f"cells of {name} that are not numbers and count as missing", lost)
+    return values
+
+
+def _marks(words: dict[int, str], column: pd.Series, codes: np.ndarray, reading: Reading) -> str:
+    """The marks that are decimal in a column. Asks if `1,234` could be a thousand or one."""
+    if reading.source.decimal:
+        return reading.source.decimal
+    doubtful = {index: word[-4] for index, word in words.items() if _EITHER_WAY.fullmatch(word)}
+    shown = {
+        match[1]
+        for index, word in words.items()
+        if index not in doubtful and (match := re.fullmatch(r"[-+\d ',.]*?([.,])\d+(e[-+]?\d+)?", word, re.I))
+        if word.count(match[1]) == 1
+    }
+    if not shown and (foreign := [index for index, mark in doubtful.items() if mark != reading.decimal]):
+        mend = 'say which mark is the decimal one: `decimal: "."` or `decimal: ","`'
+        reading.refuse(column, codes == foreign[0], f"could hold decimals or thousands; {mend}")
+    return "".join(shown) or reading.decimal
+
+
+def _to_float(word: str, marks: str) -> float | None:
+    """The number in a word whose decimal mark is one of `marks`."""
+    for mark in marks:
+        other = "." if mark == "," else ","
+        digits = (
+            re.sub(f"[{other} ']", "", word) if len(marks) == 1 and _GROUPED[other].fullmatch(word) else word
+        )
+        if other not in digits and _NUMBER.fullmatch(digits := digits.replace(mark, ".")):
+            return float(digits)
+    return None
+
+
+def _to_degrees(text: str, name: str) -> float | None:
+    """A latitude or longitude such as 50° 58' 49" N."""
+    from geopy import Point  # slow to import, and seldom needed
+
+    text = text.replace(",", ".").replace("º", "°").replace("’", "'").replace("”", '"')
+    with suppress(ValueError):
+        return getattr(Point(f"{text}, 0" if name == "latitude" else f"0, {text}"), name)
+    return None

@@ -1,1 +1,0 @@
-"""Predictions beside observations: cases, their scores, and whether a difference could be chance."""

@@ -34,7 +34,8 @@ class Workers:
         self, function: Callable, **shared: Any
     ) -> Callable[[Sequence[tuple]], Sequence[PrefectFuture]]:
         """A function that starts one task for each tuple of arguments. `shared` is sent only once."""
-        call = unmapped(self.send(pickle.dumps(partial(function, **shared))))
+        pickled_call = pickle.dumps(partial(function, **shared))
+        call = unmapped(self.send(pickled_call))
         task = stage(self.run).with_options(name=function.__name__)
         return lambda jobs: self.runner.map(task, {"call": call, "arguments": jobs})
 
@@ -61,8 +62,7 @@ def open_workers(cluster: str | None, count: int | None, *, threads: int = 1) ->
     if count is not None and (cluster or count < 1):
         raise InputError("--workers: give 1 or more, and no --cluster: a cluster uses all its workers")
     if not cluster:
-        cores = joblib.cpu_count(only_physical_cores=True)
-        local: TaskRunner = ThreadPoolTaskRunner(count or min(max(cores // threads, 1), MOST_LOCAL_WORKERS))
+        local: TaskRunner = ThreadPoolTaskRunner(count or _default_worker_count(threads))
         with local:
             yield Workers(local, run_apart, lambda call: call)
         return
@@ -86,23 +86,34 @@ def open_workers(cluster: str | None, count: int | None, *, threads: int = 1) ->
             yield Workers(runner, run_here, partial(client.submit, bytes))
 
 
+def _default_worker_count(threads: int) -> int:
+    """As many as the physical cores have room for, with `threads` each."""
+    room = joblib.cpu_count(only_physical_cores=True) // threads
+    return min(max(room, 1), MOST_LOCAL_WORKERS)
+
+
 def _check_workers(client: Any, cluster: str) -> None:
     """Each worker needs this version, and a way to the flow's Prefect server."""
 
-    def probe(api_url: str) -> str:  # nested, so that it travels by value to a worker without this package
+    # Nested, so that it travels by value to a worker without this package.
+    def probe(api_url: str, timeout_s: float) -> str:
         import urllib.parse
+        from http.client import HTTP_PORT, HTTPS_PORT
         from socket import create_connection
 
         api = urllib.parse.urlsplit(api_url)
-        create_connection((api.hostname, api.port or (443 if api.scheme == "https" else 80)), 10).close()
+        usual_port = HTTPS_PORT if api.scheme == "https" else HTTP_PORT
+        create_connection((api.hostname, api.port or usual_port), timeout_s).close()
         return version("stationgcn")
 
-    answers = client.run(probe, str(get_client(sync_client=True).api_url), on_error="return")
+    api_url = str(get_client(sync_client=True).api_url)
+    answers = client.run(probe, api_url, PATIENCE_S, on_error="return")
     if not answers:
         raise ConnectionError(f"the Dask cluster at {cluster} has no workers; start some")
+    ours = version("stationgcn")
     for worker, answer in answers.items():
         if isinstance(answer, OSError):
             mend = "set PREFECT_API_URL to a server that all machines reach"
             raise ConnectionError(f"the Dask worker {worker} cannot reach Prefect; {mend}")
-        if answer != (ours := version("stationgcn")):
+        if answer != ours:
             raise ConnectionError(f"the Dask worker {worker} lacks stationgcn {ours}; install it there")

@@ -6,8 +6,10 @@ import sys
 import threading
 import time
 
-PREFECT_PORT = 4200
-GRACE_S = 20
+PREFECT_PORT = 4200  # the one that `prefect server start` uses
+ANY_PORT = 0
+OPEN_REQUESTS_S = 2  # for requests to end at a stop; a browser on the UI would keep its own open for ever
+GRACE_S = 20  # for the whole stop, closing the database included; then the process is ended by force
 
 
 def listen(port: int) -> socket.socket:
@@ -15,7 +17,7 @@ def listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError:
-        return socket.create_server(("127.0.0.1", 0))
+        return socket.create_server(("127.0.0.1", ANY_PORT))
 
 
 def serve(*, scheduler: bool) -> None:
@@ -23,10 +25,10 @@ def serve(*, scheduler: bool) -> None:
 
     Without `scheduler` it is Prefect's temporary server, which has no UI and fires no schedule.
     """
-    listener = listen(PREFECT_PORT if scheduler else 0)
+    listener = listen(PREFECT_PORT if scheduler else ANY_PORT)
     address = f"http://127.0.0.1:{listener.getsockname()[1]}"
     print(address, flush=True)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # the parent reads no more, so its pipe would fill
     os.environ["PREFECT_SERVER_UI_API_URL"] = f"{address}/api"
     os.environ.setdefault("PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS", address)  # Prefect's default is any page
     if not scheduler:  # blocks take a second to register, and no flow here uses one
@@ -44,10 +46,11 @@ def serve(*, scheduler: bool) -> None:
                 await super().startup(sockets)
 
     app = create_app(ephemeral=not scheduler, final=True)
-    server = Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
+    config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=OPEN_REQUESTS_S)
+    server = Server(config)
 
     def stop_with_parent() -> None:
-        while os.read(sys.stdin.fileno(), 1):
+        while os.read(sys.stdin.fileno(), 1):  # empty once the parent has closed the pipe, or died
             pass
         server.should_exit = True
         time.sleep(GRACE_S)

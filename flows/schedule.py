@@ -36,17 +36,22 @@ def scheduled(
     except Timeout:
         return Completed(name="Skipped", message=f"The last {job} is still running.")
     try:
-        run = getattr(import_module(f"stationgcn.flows.{job}"), job).fn  # a skipped run imports no torch
-        outcome = run(project_file, overrides, **({"catch_up": True} if job == "predict" else {}))
+        module = import_module(f"stationgcn.flows.{job}")  # only now, so that a skipped run imports no torch
+        run = getattr(module, job).fn  # the plain function, so that the job is this flow run and no subflow
+        options = {"catch_up": True} if job == "predict" else {}
+        outcome = run(project_file, overrides, **options)
     except Exception as error:
         _complain("\n".join([f"{job} failed: {error}", *getattr(error, "__notes__", ())]))
         raise
     finally:
         lock.release()
     if job == "verify" and outcome.alarms:
-        _complain(message := "ALARM: " + "; ".join(alarm.message for alarm in outcome.alarms))
+        message = "ALARM: " + "; ".join(alarm.message for alarm in outcome.alarms)
+        _complain(message)
         return Failed(name="Alarm", message=message)
-    return Completed(name="NoNewInput") if job == "predict" and not outcome.issued else Completed()
+    if job == "predict" and not outcome.issued:
+        return Completed(name="NoNewInput")
+    return Completed()
 
 
 def _complain(message: str) -> None:

@@ -1,5 +1,6 @@
 """The Prefect server that a command's flows report to."""
 
+import ssl
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -15,10 +16,10 @@ from prefect.settings import (
     temporary_settings,
 )
 
-from stationgcn.tracking.location import without_password
+from stationgcn.tracking.location import caused_by, without_password
 
-PATIENCE_S = 10  # for a configured server's first answer
-START_LIMIT_S = 300  # the first request waits for a server of our own to start
+PATIENCE_S = 10  # for a server that is already running to answer; it needs well under a second
+START_LIMIT_S = 300  # for one of our own to start, which takes seconds, but far longer on a loaded machine
 
 
 @contextmanager
@@ -51,10 +52,13 @@ def prefect_server(*, scheduler: bool = False, fall_back: bool = False) -> Itera
 @contextmanager
 def local_server(*, scheduler: bool) -> Iterator[str]:
     """Run `local_server.py`, in a session of its own so that Ctrl+C leaves it up to record the end."""
-    words = [sys.executable, "-P", "-m", "stationgcn.flows.local_server", *["--scheduler"] * scheduler]
+    words = [sys.executable, "-P", "-m", "stationgcn.flows.local_server"]
+    if scheduler:
+        words.append("--scheduler")
     pipe = subprocess.PIPE
     with subprocess.Popen(words, stdin=pipe, stdout=pipe, text=True, start_new_session=True) as process:
-        if not (address := process.stdout and process.stdout.readline().strip()):
+        address = process.stdout.readline().strip() if process.stdout else ""
+        if not address:
             raise ConnectionError("Prefect's server did not start on 127.0.0.1")
         yield address
 
@@ -64,11 +68,12 @@ def _answers(api_url: str) -> bool:
     try:
         httpx.get(f"{api_url.rstrip('/')}/health", timeout=PATIENCE_S)
     except httpx.TransportError as error:
-        return "SSL" in str(error)
+        return caused_by(error, ssl.SSLError)
     return True
 
 
 def flush() -> None:
+    """Send the logs and events that are still queued, before the server stops."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 

@@ -34,11 +34,10 @@ class Location:
 
 def locate(project: Project) -> Location:
     """`MLFLOW_TRACKING_URI` replaces the whole file, whose other keys describe the store that it names."""
-    files = (folder / "mlflow.yml" for folder in (project.folder, *project.folder.parents))
     if uri := os.environ.get("MLFLOW_TRACKING_URI"):
         origin, folder = "MLFLOW_TRACKING_URI", Path.cwd()
         given = MlflowFile(tracking_uri=uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI"))
-    elif file := next(filter(Path.is_file, files), None):
+    elif file := _nearest_mlflow_file(project.folder):
         origin, folder, given = str(file), file.parent, _read(file)
     else:
         origin, folder, given = "", project.folder, MlflowFile()
@@ -51,24 +50,50 @@ def locate(project: Project) -> Location:
         artifacts = (folder / Path(artifacts).expanduser()).resolve().as_uri()
     elif not artifacts and (database := sqlite_file(tracking)):
         artifacts = database.with_name("mlartifacts").as_uri()
-    return Location(tracking, _absolute(given.registry_uri or tracking, folder, origin), artifacts)
+    registry = _absolute(given.registry_uri or tracking, folder, origin)
+    return Location(tracking, registry, artifacts)
 
 
 def sqlite_file(uri: str) -> Path | None:
-    return Path(unquote(uri.removeprefix(SQLITE).partition("?")[0])) if uri.startswith(SQLITE) else None
-
-
-def without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+    """The database that `uri` names, or `None` if it is not SQLite's."""
+    if not uri.startswith(SQLITE):
+        return None
+    path, _, _query = uri.removeprefix(SQLITE).partition("?")
+    return Path(unquote(path))
 
 
 def sqlite_uri(file: Path) -> str:
     return SQLITE + file.as_posix().replace("%", "%25").replace("?", "%3F")
 
 
+def without_password(text: str) -> str:
+    """`text` with the `user:password@` of every address in it left out."""
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+
+
+def caused_by(error: BaseException, kind: type[BaseException]) -> bool:
+    """Whether `error`, or one that led to it, is of this kind.
+
+    Clients wrap the reason why an address could not be reached. MLflow does so without `from`, and httpcore
+    with `from None`, so the errors that were being handled count as well as the declared causes.
+    """
+    seen: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and link not in seen:
+        seen.append(link)
+        link = link.__cause__ or link.__context__
+    return any(isinstance(link, kind) for link in seen)
+
+
+def _nearest_mlflow_file(folder: Path) -> Path | None:
+    candidates = (place / "mlflow.yml" for place in (folder, *folder.parents))
+    return next((file for file in candidates if file.is_file()), None)
+
+
 def _absolute(uri: str, folder: Path, origin: str) -> str:
     if file := sqlite_file(uri):
-        return sqlite_uri((folder / file).resolve()) + "".join(uri.partition("?")[1:])
+        _, question_mark, query = uri.partition("?")
+        return sqlite_uri((folder / file).resolve()) + question_mark + query
     if uri.startswith(("file:", "sqlite:")) or not SCHEME.match(uri):
         raise InputError(
             f"{origin}: MLflow keeps no registry in {uri!r}; write sqlite:///FILE or http://HOST:PORT"

@@ -12,7 +12,10 @@ from mlflow.entities import Experiment
 
 from stationgcn.tracking.location import Location, sqlite_file
 
-OPENED_AT = "stationgcn.tracking_uri"
+OPENED_AT = "stationgcn.tracking_uri"  # the experiment's tag for where its store was last opened
+BUSY_WAIT_S = 30  # for another process's write to end; SQLite's own 5 s is short on a loaded machine
+
+# The (table, column) pairs that hold absolute paths.
 TRACKING = [
     ("runs", "artifact_uri"),
     ("logged_models", "artifact_location"),
@@ -27,16 +30,21 @@ def follow_move(client: MlflowClient, experiment: Experiment, location: Location
     if opened_at == location.tracking_uri:
         return
     old, new = experiment.artifact_location, location.artifact_location
-    if opened_at and new and new != old and old.startswith("file:") and new.startswith("file:"):
+    moved = opened_at and new != old
+    if moved and new and _is_folder(old) and _is_folder(new):
         # The experiment changes last, so that an interrupted move is done again.
         _replace_prefix(location.registry_uri, REGISTRY, old, new)
         _replace_prefix(location.tracking_uri, TRACKING, old, new)
     client.set_experiment_tag(experiment.experiment_id, OPENED_AT, location.tracking_uri)
 
 
+def _is_folder(uri: str) -> bool:
+    return uri.startswith("file:")
+
+
 def _replace_prefix(uri: str, columns: list[tuple[str, str]], old: str, new: str) -> None:
     if file := sqlite_file(uri):
-        with closing(sqlite3.connect(file, timeout=30)) as database, database:
+        with closing(sqlite3.connect(file, timeout=BUSY_WAIT_S)) as database, database:
             for table, column in columns:
                 database.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)"

@@ -19,6 +19,8 @@ from stationgcn.operate.claims import claim
 from stationgcn.read.tables import Tables
 from stationgcn.tracking.store import Store
 
+LONGEST_DESCRIPTION = 4000  # characters; once indented, it must fit a tag of MLflow's, which holds 8,000
+
 
 @dataclass(frozen=True)
 class Run:
@@ -38,38 +40,42 @@ class Run:
 
     def log_curves(self, curves: pd.DataFrame) -> None:
         """One metric per column, with the index as its steps. NaN is left out."""
-        now = int(1000 * time.time())
-        points = curves.stack().items()
+        now_ms = _milliseconds(time.time())
         metrics = [
-            Metric(_key(name), value, now, int(step)) for (step, name), value in points if np.isfinite(value)
+            Metric(_key(name), value, now_ms, int(step))
+            for (step, name), value in curves.stack().items()
+            if np.isfinite(value)
         ]
         self.store.client.log_batch(self.id, metrics=metrics)
 
     def log_scores(self, scores: pd.DataFrame) -> None:
         """A `score_table` as `rmse`, `rmse_raw` and so on."""
-        self.log_metrics(
-            {
-                name if method == "value" else f"{name}_{method}": value
-                for (method, name), value in scores.stack().items()
-                if method == "value" or name != "cases"
-            }
-        )
+        metrics = {}
+        for (method, score), value in scores.stack().items():
+            if method == "value":
+                metrics[score] = value
+            elif score != "cases":  # their number is logged once, with the model's scores
+                metrics[f"{score}_{method}"] = value
+        self.log_metrics(metrics)
 
     def log_file(self, name: str, content: str | bytes) -> None:
         with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, name).write_bytes(content.encode() if isinstance(content, str) else content)
-            self.store.client.log_artifact(self.id, str(Path(scratch, name)))
+            file = Path(scratch, name)
+            file.write_bytes(content.encode() if isinstance(content, str) else content)
+            self.store.client.log_artifact(self.id, str(file))
 
     def log_data(self, tables: Tables) -> None:
         """The tables' fingerprint, which the UI shows as the run's dataset."""
         sizes = {name: len(table) for name, table in _frames(tables).items()}
         digest = fingerprint(tables)
-        dataset = Dataset(self.store.name, digest, "code", '{"tags": {}}', profile=json.dumps(sizes))
+        dataset = Dataset(
+            self.store.name, digest, source_type="code", source='{"tags": {}}', profile=json.dumps(sizes)
+        )
         self.store.client.log_inputs(self.id, [DatasetInput(dataset)])
         self.store.client.set_tag(self.id, "data_fingerprint", digest)
 
     def describe(self, text: str, *, name: str | None = None) -> None:
-        self.store.client.set_tag(self.id, "mlflow.note.content", verbatim(text[:4000]))
+        self.store.client.set_tag(self.id, "mlflow.note.content", verbatim(text[:LONGEST_DESCRIPTION]))
         if name:
             self.store.client.update_run(self.id, name=name)
 
@@ -87,9 +93,9 @@ def start_run(
     with store.reached():
         created = store.client.create_run(
             store.experiment_id,
-            int(1000 * (started or time.time())),
-            {"kind": kind, "mlflow.source.name": f"stationgcn {kind}", **(tags or {})},
-            name or kind,
+            start_time=_milliseconds(started or time.time()),
+            tags={"kind": kind, "mlflow.source.name": f"stationgcn {kind}", **(tags or {})},
+            run_name=name or kind,
         )
         run = Run(store, created.info.run_id)
         with claim(store.claims, run.id):
@@ -104,11 +110,12 @@ def start_run(
 
 def fingerprint(tables: Tables) -> str:
     """Sixteen hex digits that change with any value, and not with the order of rows or columns."""
-    sums = [
-        int(pd.util.hash_pandas_object(table.sort_index(axis=1), index=False).sum())
-        for table in _frames(tables).values()
-    ]
-    return f"{pd.util.hash_array(np.array([str(sums)], object))[0]:016x}"
+    table_hashes = []
+    for table in _frames(tables).values():
+        row_hashes = pd.util.hash_pandas_object(table.sort_index(axis=1), index=False)
+        table_hashes.append(int(row_hashes.sum()))  # a sum is the same in any order
+    (combined,) = pd.util.hash_array(np.array([str(table_hashes)], object))
+    return f"{combined:016x}"
 
 
 def verbatim(text: str) -> str:
@@ -120,5 +127,10 @@ def _frames(tables: Tables) -> dict[str, pd.DataFrame]:
     return {name: table for name, table in vars(tables).items() if isinstance(table, pd.DataFrame)}
 
 
+def _milliseconds(seconds: float) -> int:
+    return int(1000 * seconds)
+
+
 def _key(name: str) -> str:
+    """`name` in the characters that MLflow allows for a metric or a parameter."""
     return re.sub(r"[^\w .-]", "_", name)

@@ -11,15 +11,24 @@ from typing import Self
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Experiment
+from urllib3.exceptions import MaxRetryError
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.project import Project
 from stationgcn.model.atomic import atomic_write
 from stationgcn.operate.claims import abandoned, state_folder
-from stationgcn.tracking.location import Location, locate, sqlite_file, sqlite_uri, without_password
+from stationgcn.tracking.location import (
+    Location,
+    caused_by,
+    locate,
+    sqlite_file,
+    sqlite_uri,
+    without_password,
+)
 from stationgcn.tracking.relocation import follow_move
 
-PATIENCE_S = 12  # for a server's first answer
+PATIENCE_S = 12  # for a server's first answer: twice the time that MLflow's retries of a refusal take
+LONGEST_CAUSE = 300  # characters of MLflow's message that are shown; it can quote a whole web page
 
 
 @dataclass(frozen=True)
@@ -64,13 +73,9 @@ def open_store(project: Project) -> Store:
                 client, experiment = _connect(location, project.name)
                 follow_move(client, experiment, location)
         else:
-            with ThreadPool(1) as pool:  # MLflow's own time limit is two minutes for each of several tries
-                client, experiment = pool.apply_async(_connect, (location, project.name)).get(PATIENCE_S)
+            client, experiment = _connect_in_time(location, project.name)
         store = Store(project.name, location, client, experiment.experiment_id, state_folder(project))
-        for run_id in abandoned(store.claims):
-            with unless("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):  # it has been deleted
-                if client.get_run(run_id).info.status == "RUNNING":
-                    client.set_terminated(run_id, "KILLED")
+        _close_abandoned_runs(store)
     return store
 
 
@@ -100,13 +105,28 @@ def _connect(location: Location, name: str) -> tuple[MlflowClient, Experiment]:
     return client, experiment
 
 
+def _connect_in_time(location: Location, name: str) -> tuple[MlflowClient, Experiment]:
+    """Give up after `PATIENCE_S`. MLflow's own limit is two minutes for each of several tries."""
+    with ThreadPool(1) as pool:
+        connecting = pool.apply_async(_connect, (location, name))
+        return connecting.get(PATIENCE_S)
+
+
+def _close_abandoned_runs(store: Store) -> None:
+    for run_id in abandoned(store.claims):
+        with unless("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):  # it has been deleted
+            if store.client.get_run(run_id).info.status == "RUNNING":
+                store.client.set_terminated(run_id, "KILLED")
+
+
 def _create_database(file: Path) -> None:
     """The file appears whole or not at all: MLflow cannot resume a creation that was cut short or shared."""
     with FileLock(f"{file}.lock"):
         if not file.exists():
             with atomic_write(file) as draft:
                 uri = sqlite_uri(draft)
-                MlflowClient(uri, uri)._tracking_client.store.engine.dispose()
+                database = MlflowClient(uri, uri)._tracking_client.store  # opening it creates the tables
+                database.engine.dispose()
 
 
 @contextmanager
@@ -115,8 +135,14 @@ def _failures_named(location: Location) -> Iterator[None]:
     try:
         yield
     except (MlflowException, multiprocessing.TimeoutError) as error:
-        cause = " ".join(str(error).split()) or f"no answer in {PATIENCE_S} s"
-        if "Max retries exceeded" in cause:
-            cause = "no answer"
-        message = f"MLflow at {place} failed ({cause[:300]}); check it, mlflow.yml and MLFLOW_TRACKING_URI"
+        message = f"MLflow at {place} failed ({_cause(error)}); check it, mlflow.yml and MLFLOW_TRACKING_URI"
         raise ConnectionError(without_password(message)) from None
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, multiprocessing.TimeoutError):
+        return f"no answer in {PATIENCE_S} s"
+    if caused_by(error, MaxRetryError):
+        return "no answer"
+    one_line = " ".join(str(error).split())
+    return without_password(one_line)[:LONGEST_CAUSE]  # a cut address would keep its password

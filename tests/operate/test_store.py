@@ -10,6 +10,7 @@ import time
 import httpx
 import pandas as pd
 import pytest
+from mlflow import MlflowException
 
 from stationgcn import InputError
 from stationgcn.config.project import load_project
@@ -85,6 +86,20 @@ def test_a_tracking_server_that_never_answers_is_named(tiny_project, stationgcn,
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
         status, _, error = stationgcn("train", tiny_project)
     assert status == 1 and f"MLflow at http://{address} failed (no answer" in error and "secret" not in error
+
+
+def test_a_tracking_server_that_refuses_gave_no_answer(tiny_project, store_of, free_port, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port}")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with pytest.raises(ConnectionError, match=r"failed \(no answer\);"):
+        store_of(tiny_project)
+
+
+def test_a_servers_own_complaint_is_passed_on_whatever_its_words(tmp_path):
+    location = Location("http://a.invalid", "http://a.invalid", None)
+    store = stores.Store("tiny", location, client=None, experiment_id="1", folder=tmp_path)
+    with pytest.raises(ConnectionError, match=r"\(Max retries exceeded in the bucket\)"), store.reached():
+        raise MlflowException("Max retries exceeded\nin the bucket")
 
 
 def test_a_model_survives_the_loss_of_the_tracking_server(

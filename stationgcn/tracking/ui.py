@@ -10,6 +10,21 @@ from mlflow.server import constants
 from stationgcn.tracking.store import Store
 
 
+def has_own_ui(store: Store) -> bool:
+    """A tracking server serves the UI itself; a database needs `serve_ui`."""
+    return store.location.tracking_uri.startswith(("http://", "https://"))
+
+
+def runs_page(store: Store, listener: socket.socket | None) -> str:
+    """The address of the project's runs: on `listener`, or without one on the tracking server."""
+    if listener:
+        host, port = listener.getsockname()
+        server = f"http://{host}:{port}"
+    else:
+        server = store.address.rstrip("/")
+    return f"{server}/#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
+
+
 def serve_ui(store: Store, listener: socket.socket) -> None:
     """Serve until interrupted."""
     location = store.location

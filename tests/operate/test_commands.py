@@ -1,17 +1,25 @@
 """The command line as a user meets it."""
 
+import errno
 import io
 import json
 import re
 import signal
 import subprocess
 import sys
+import threading
 
 import httpx
 import pytest
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
-from stationgcn.commands.terminal import say
+from stationgcn import cli
+from stationgcn.config import project as projects
+from stationgcn.flows import server as servers
+from stationgcn.flows.local_server import listen
+from stationgcn.operate.terminal import say
+
+COMMANDS = "demo init inspect train predict backtest verify tune schedule rollback export ui"
 
 
 def test_help_imports_no_large_library():
@@ -20,6 +28,59 @@ def test_help_imports_no_large_library():
     )
     assert done.returncode == 0 and "rollback" in done.stdout
     assert not re.search(r"\| +(torch|pandas|numpy|prefect|mlflow|pydantic|rich)$", done.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize("command", COMMANDS.split())
+def test_every_command_has_help_and_takes_settings(command, capsys):
+    assert cli.main([command, "-h"]) == 0
+    assert "--set KEY=VALUE" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        ([], "Missing command"),
+        (["[red]trian[/red]"], "[red]trian[/red]"),
+        (["--install-completion"], "--install-completion"),
+        (["init"], "FILE"),
+        (["backtest"], "--from"),
+        (["export"], "--output"),
+        (["demo", "--task", "[/guess]"], "[/guess]"),
+        (["tune", "--trials", "many"], "--trials"),
+        (["ui", "--port", "65536"], "give a number up to 65535"),
+    ],
+)
+def test_a_usage_error_exits_with_2_and_quotes_the_user_as_written(words, said, capsys):
+    assert cli.main(words) == 2
+    output, error = capsys.readouterr()
+    assert output == "" and said in error
+
+
+def fail_with(error, monkeypatch):
+    def load_project(*_):
+        raise error
+
+    monkeypatch.setattr(projects, "load_project", load_project)
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "said"),
+    [
+        (KeyboardInterrupt(), 130, ""),
+        (BrokenPipeError(errno.EPIPE, "Broken pipe"), 1, "stationgcn: [Errno 32] Broken pipe\n"),
+    ],
+)
+def test_an_interruption_and_a_failure_have_their_own_statuses(error, status, said, monkeypatch, capsys):
+    fail_with(error, monkeypatch)
+    assert cli.main(["train"]) == status
+    assert capsys.readouterr().err == said
+
+
+def test_a_file_that_ends_early_is_not_taken_for_the_user_giving_up(monkeypatch):
+    fail_with(cut := EOFError("Ran out of input"), monkeypatch)
+    with pytest.raises(RuntimeError) as raised:
+        cli.main(["train"])
+    assert raised.value.__cause__ is cut
 
 
 @pytest.mark.parametrize(
@@ -56,6 +117,32 @@ def test_a_prefect_server_that_is_down_is_named(trained, stationgcn, free_port):
     with temporary_settings({PREFECT_API_URL: f"http://me:secret@127.0.0.1:{free_port}/api"}):
         status, _, error = stationgcn("predict", trained)
     assert status == 1 and f"Prefect at http://127.0.0.1:{free_port}/api" in error and "secret" not in error
+
+
+def test_a_failed_tls_handshake_is_left_for_prefect_to_judge():
+    def answer_without_tls():
+        connection, _ = listener.accept()
+        with connection:
+            connection.recv(4096)
+            connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    with listen(0) as listener:
+        address = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        threading.Thread(target=answer_without_tls, daemon=True).start()
+        with temporary_settings({PREFECT_API_URL: f"{address}/api"}), servers.prefect_server():
+            pass
+
+
+def test_a_server_that_never_answers_the_tls_handshake_is_down(monkeypatch):
+    monkeypatch.setattr(servers, "PATIENCE_S", 0.2)
+    with listen(0) as silent:
+        address = f"https://127.0.0.1:{silent.getsockname()[1]}/api"
+        with (
+            temporary_settings({PREFECT_API_URL: address}),
+            pytest.raises(ConnectionError, match="does not answer"),
+            servers.prefect_server(),
+        ):
+            pass
 
 
 def test_init_writes_a_project_that_inspect_reads(tiny_project, stationgcn, monkeypatch):

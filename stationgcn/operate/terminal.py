@@ -6,15 +6,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all control characters but the line feed
+REDRAWS_PER_S = 4  # enough to look alive; each redraw takes time from the training
 
 
 def say(*lines: str, file: TextIO | None = None) -> None:
     """Print plain text. Control characters, which a station's id could carry, are spelled out."""
     file = file or sys.stdout
-    text = CONTROL.sub(lambda match: ascii(match[0])[1:-1], "\n".join(lines))
+    text = CONTROL.sub(_spelled_out, "\n".join(lines))
     encoding = file.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
+    printable = text.encode(encoding, "backslashreplace").decode(encoding)
+    print(printable, file=file, flush=True)
+
+
+def _spelled_out(control: re.Match[str]) -> str:
+    return control[0].encode("unicode_escape").decode()
 
 
 @contextmanager
@@ -26,7 +32,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
     columns = TextColumn(label, markup=False), BarColumn(), TimeElapsedColumn()
     with Progress(
-        *columns, console=console, transient=True, refresh_per_second=4, disable=not console.is_terminal
+        *columns,
+        console=console,
+        transient=True,
+        refresh_per_second=REDRAWS_PER_S,
+        disable=not console.is_terminal,
     ) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, planned: bar.update(task, completed=done, total=planned)

@@ -1,1 +1,0 @@
-"""One module per command, each with a `run`: terminal output around a flow or a library call."""

@@ -28,6 +28,12 @@ def test_the_corrector_is_the_published_formula_on_the_published_graph():
     np.testing.assert_allclose(network(values), expected[:, 0], atol=1e-5)
 
 
+def test_stations_are_linked_by_their_distance_on_the_ellipsoid():
+    # At the equator 0.1355° is 14.98 km northwards but 15.08 km eastwards. On a sphere both are 15.07 km.
+    stations = pd.DataFrame({"latitude": [0, 0.1355, 0], "longitude": [0, 0, 0.1355]})
+    np.testing.assert_array_equal(five_stations.link(stations), [[0, 1, 0], [1, 0, 0], [0, 0, 0]])
+
+
 def test_the_projects_series_are_what_its_script_simulates(tmp_path):
     folder = five_stations.PROJECT.folder
     for name in ("simulate.py", "stations.csv"):
@@ -40,8 +46,8 @@ def test_the_projects_series_are_what_its_script_simulates(tmp_path):
 
 def test_the_corrector_learns_a_constant_error():
     raw = pd.DataFrame(np.random.default_rng(0).normal(10, 3, (200, 1)).repeat(5, axis=1))
-    graph = five_stations.link(five_stations.read()[0])
-    corrected, losses = five_stations.published_corrector(graph, raw, raw[0] + 2)
+    links = five_stations.link(five_stations.read()[0])
+    corrected, losses = five_stations.published_corrector(links, raw, raw[0] + 2)
     held_out = ((corrected - raw[0] - 2)[160:] ** 2).mean()
     assert held_out < 1  # the raw forecast's is 4
     np.testing.assert_allclose(losses["validation"].iloc[-1], held_out, rtol=1e-3)

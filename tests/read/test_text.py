@@ -76,6 +76,25 @@ def test_the_only_accent_may_come_late_in_a_long_file(read, encoding):
     assert tables.observations["station"].iloc[-1] == "Zürich"
 
 
+NAMES = [
+    *("Zürich", "Gießen", "ÄÖÜ", "Œuilly", "Île d’Yeu", "Besançon", "Å", "Ærø", "BODØ", "Ísafjörður"),
+    *("A Coruña", "ÁVILA", "León", "50°N", "ðXXaYY", "ædacYc", "úeØcce"),
+]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_ids_with_accents_are_never_garbled(read, encoding):
+    """The last three look so little like words that a guess by language takes their UTF-8 for cp1252."""
+    for ids in [*([name] for name in NAMES), NAMES, NAMES[-3:]]:
+        text = "station,time,t\n" + "".join(f"{id_},2024-01-13,1\n" for id_ in ids)
+        assert read(text.encode(encoding)).observations["station"].tolist() == ids
+
+
+def test_text_in_no_usual_encoding_is_refused(read):
+    with pytest.raises(InputError, match="give `encoding`"):
+        read("station,time,t\nŤažká,2024-01-13,1\n".encode("cp1250"))
+
+
 def test_another_encoding_can_be_named(read):
     tables = read("station,time,t\nМосква,2024-01-13,1\n".encode("cp1251"), encoding="cp1251")
     assert tables.observations["station"].tolist() == ["Москва"]

@@ -22,13 +22,19 @@ from stationgcn.read.columns.cells import MISSING_WORDS, as_text
 from stationgcn.read.columns.names import COORDINATES, familiar, match_roles, plain
 from stationgcn.read.reading import Reading, listed
 
+# The layout of a file is told from its top.
 TOP_LINES = 500  # where the header is looked for
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the first that fits holds
+BODY_LINES = 20  # the last of those, taken for rows of data: they show the separator and the width
+MOST_UNIT_LINES = 3  # between the header and the data
+LONGEST_LINE = 100_000  # characters looked at; the csv module refuses a cell of over 131,072
+
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that need no `encoding`
+ENCODING_SAMPLE_BYTES = 2**16
+
 _OPENERS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(\d+,(\d\d?|\d{4,})|0,\d+)\s*")
-_FIGURE = re.compile(
-    r"(?<![^\W_])(?<![\w^]-)(?<!\^)\d"
-)  # a digit that is not part of a unit such as m2 or s-1
+# A digit that is not part of a unit such as m2 or s-1
+_FIGURE = re.compile(r"(?<![^\W_])(?<![\w^]-)(?<!\^)\d")
 
 
 def read_text(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:
@@ -44,8 +50,8 @@ def read_text(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:
         separator = source.separator or _separator(lines, reading)
         rows = _split(lines, separator)
         names, start = _header(rows, reading)
-        commas = separator != "," and any(_DECIMAL_COMMA.fullmatch(c) for row in rows[start:] for c in row)
-        reading = replace(reading, first_line=start + 1, decimal=source.decimal or ("," if commas else "."))
+        decimal = source.decimal or _decimal_mark(rows[start:], separator)
+        reading = replace(reading, first_line=start + 1, decimal=decimal)
         text.seek(0)
         for _ in range(start):
             text.readline()
@@ -53,17 +59,30 @@ def read_text(path: Path, reading: Reading) -> tuple[pd.DataFrame, Reading]:
 
 
 def _encoding(file: BinaryIO, reading: Reading) -> str:
-    """That of the first lines that are more than ASCII."""
-    blocks = iter(lambda: file.read(2**16) + file.readline(), b"")
-    sample = next((block for block in blocks if not block.isascii()), b"")
-    sample += b" " * (len(sample) % 2)  # UTF-16 was cut within its line end
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    fitting = [name for name in _ENCODINGS if any(name in match.could_be_from_charset for match in matches)]
-    if not fitting:
+    """The encoding of the file's first lines that are more than ASCII."""
+    # Only whether the bytes are valid may count. Judging how much a table looks like prose takes some
+    # UTF-8 for Windows-1252 and garbles its ids, so the library is given a single byte to judge that by.
+    match = from_bytes(
+        _first_beyond_ascii(file),
+        cp_isolation=ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
         raise reading.error("not text in a usual encoding; give `encoding`, or the extension of its format")
-    if fitting[0] != "utf_8":
-        reading.note(f"text was read as {fitting[0]}")
-    return fitting[0]
+    if match.encoding != "utf_8":
+        reading.note(f"text was read as {match.encoding}")
+    return match.encoding
+
+
+def _first_beyond_ascii(file: BinaryIO) -> bytes:
+    """The first block of whole lines that is more than ASCII, if any. The file is never held at once."""
+    while block := file.read(ENCODING_SAMPLE_BYTES) + file.readline():
+        if not block.isascii():
+            return block + b" " * (len(block) % 2)  # completes a line end of UTF-16, which has two bytes
+    return b""
 
 
 def _body(text: io.TextIOWrapper, names: list[str], separator: str, reading: Reading) -> pd.DataFrame:
@@ -126,16 +145,24 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
     return [
-        next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), []) for line in lines
+        next(csv.reader([line[:LONGEST_LINE]], delimiter=separator, skipinitialspace=True), [])
+        for line in lines
     ]
 
 
 def _separator(lines: list[str], reading: Reading) -> str:
     """Of the marks that split most rows, the one that gives the most familiar header."""
-    body = [line for line in lines if line.strip()][-20:]
-    marks = [mark for mark in ";\t|," if 2 * sum(len(row) > 1 for row in _split(body, mark)) >= len(body)]
+    body = [line for line in lines if line.strip()][-BODY_LINES:]
+    rows_split = {mark: sum(len(row) > 1 for row in _split(body, mark)) for mark in ";\t|,"}
+    marks = [mark for mark, count in rows_split.items() if count >= len(body) / 2]
     known = familiar(reading)
     return max(marks or " ", key=lambda mark: max(_score(row, known) for row in _split(lines, mark)))
+
+
+def _decimal_mark(rows: list[list[str]], separator: str) -> str:
+    """A comma if any cell is a number that can only have a decimal comma."""
+    cells = (cell for row in rows for cell in row)
+    return "," if separator != "," and any(_DECIMAL_COMMA.fullmatch(cell) for cell in cells) else "."
 
 
 def _score(row: list[str], known: set[str]) -> tuple[int, int]:
@@ -152,12 +179,14 @@ def _header(rows: list[list[str]], reading: Reading) -> tuple[list[str], int]:
         at = line - 1
     else:
         known = familiar(reading)
-        width = mode([sum(bool(cell.strip()) for cell in row) for row in rows if any(row)][-20:] or [0])
+        filled_cells = [sum(bool(cell.strip()) for cell in row) for row in rows if any(row)]
+        width = mode(filled_cells[-BODY_LINES:] or [0])
         wide_enough = [index for index, row in enumerate(rows) if len(row) >= width - 1]
         at = max(wide_enough, key=lambda index: _score(rows[index], known))
     names = [as_text(cell.lstrip("#") if index == 0 else cell) for index, cell in enumerate(rows[at])]
     start = at + 1
-    while start < min(len(rows), at + 4) and not _FIGURE.search(" ".join(rows[start])):
+    latest_start = min(len(rows), start + MOST_UNIT_LINES)
+    while start < latest_start and not _FIGURE.search(" ".join(rows[start])):
         start += 1
     if start > at + 1 and any(re.search(r"\w", cell) for row in rows[at + 1 : start] for cell in row):
         reading.note("lines without figures below the header were taken for units and passed over")

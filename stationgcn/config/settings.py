@@ -98,6 +98,11 @@ class Choices(Section):
         return self
 
     @property
+    def targets(self) -> tuple[str, ...]:
+        """The variables to predict."""
+        return (self.target,)
+
+    @property
     def named_variables(self) -> tuple[str, ...]:
         """All that the settings name. A column that differs only in spelling takes the name given here."""
         return (*self.variables, self.target)

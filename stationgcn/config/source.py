@@ -12,6 +12,7 @@ from stationgcn.config.schema import Duration, Section
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
 ]
+SomeTexts = Annotated[Texts, Field(min_length=1)]
 
 
 class Source(Section):
@@ -26,9 +27,7 @@ class Source(Section):
     sheet: str | None = None
 
     # Columns and rows
-    columns: dict[str, Annotated[Texts, Field(min_length=1)]] = Field(
-        default_factory=dict
-    )  # our name: theirs
+    columns: dict[str, SomeTexts] = Field(default_factory=dict)  # our name: the file's
     keep: Texts | None = None  # patterns of the other columns to read
     where: dict[str, Texts] = Field(default_factory=dict)
     wide: str | None = None  # the variable, or a pattern of the headers, when each station is a column

@@ -22,6 +22,7 @@ class Reading:
     first_line: int | None = None  # of the row labelled 0, in files that have lines
     decimal: str = "."  # the mark that the file's other numbers use
     counts: Counter[str] = field(default_factory=Counter)  # shared by all files of a source
+    doubts: list[str] = field(default_factory=list)  # the notes that ask the user for a choice; shared too
 
     def error(self, message: str, row: object = None) -> InputError:
         """An error that names the file and, given the label of a row, its line."""
@@ -40,13 +41,22 @@ class Reading:
     def note(self, sentence: str) -> None:
         self.counts[sentence] += 0
 
+    def doubt(self, sentence: str) -> None:
+        """Leave a note that asks the user for a choice. A drafted project file repeats it."""
+        if sentence not in self.counts:
+            self.doubts.append(f"{self.table}: {sentence}")
+        self.note(sentence)
+
     def count(self, what: str, number: int | np.integer) -> None:
         if number:
             self.counts[what] += int(number)
 
     @property
     def notes(self) -> list[str]:
-        return [f"{self.table}: {what}" + (f": {n:,}" if n else "") for what, n in self.counts.items()]
+        return [
+            f"{self.table}: {what}: {number:,}" if number else f"{self.table}: {what}"
+            for what, number in self.counts.items()
+        ]
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

@@ -12,7 +12,16 @@ from stationgcn.read.reading import Reading, listed
 
 SAME_PLACE_KM = 2  # within one table, where only rounding differs
 SAME_STATION_KM = 50  # between tables, of which one may give a model's grid point
-ELEVATIONS_M = (-500, 9000)
+NOTED_SHIFT_KM = 0.05  # between tables; a smaller difference gets no note
+ELEVATIONS_M = (-500, 9000)  # from below the Dead Sea to above Everest
+ELEVATION_CODES = (9999, 99999)  # mean "not known"
+
+# Swapped coordinates. A station is far off, but would be within the network's radius if they were exchanged.
+FEWEST_FOR_A_CENTRE = 4  # stations
+RADIUS_IN_MEDIAN_DISTANCES = 3  # of the stations from their centre
+LEAST_RADIUS_KM = 50
+FAR_IN_RADII = 5
+LEAST_FAR_KM = 500
 
 
 def sites_in(rows: pd.DataFrame, columns: list[str], reading: Reading) -> pd.DataFrame:
@@ -20,14 +29,14 @@ def sites_in(rows: pd.DataFrame, columns: list[str], reading: Reading) -> pd.Dat
     station, found = pd.factorize(rows["station"])
     ids = pd.Index(found.tolist(), dtype="str")
     names = list(dict.fromkeys([*COORDINATES, *columns]))
-    low, high = np.full((2, len(names), len(ids)), np.nan)
+    low, high = np.full((2, len(names), len(ids)), np.nan)  # [column, station] each
     for index, name in enumerate(names):
         if name in columns:
             values = rows[name].to_numpy(float)
             if name == "longitude":
                 values = np.where((values > 180) & (values <= 360), values - 360, values)
             if name == "elevation":
-                values = np.where(np.isin(values, (9999, 99999)), np.nan, values)
+                values = np.where(np.isin(values, ELEVATION_CODES), np.nan, values)
             np.fmin.at(low[index], station, values)
             np.fmax.at(high[index], station, values)
     for extremes in (low, high):
@@ -52,7 +61,8 @@ def add_sites(sites: pd.DataFrame | None, more: pd.DataFrame, reading: Reading) 
         ]
         raise reading.error(f"one id is at two places, here and in another table: {listed(places)}; mend one")
     reading.count(
-        "stations whose coordinates differ from an earlier table's, which hold", (apart_km > 0.05).sum()
+        "stations whose coordinates differ from an earlier table's, which hold",
+        (apart_km > NOTED_SHIFT_KM).sum(),
     )
     return pd.concat([sites, more]).groupby("station", sort=False).first().reset_index()
 
@@ -65,8 +75,10 @@ def respellings(ids: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     bare = {
         id_: id_.removesuffix(".0").lstrip("0") for id_ in ids | known if id_.removesuffix(".0").isdigit()
     }
-    ours, theirs = (Counter(bare[id_] for id_ in group if id_ in bare) for group in (known, ids))
-    spelling = {bare[id_]: id_ for id_ in known if id_ in bare and ours[bare[id_]] == theirs[bare[id_]] == 1}
+    known_count = Counter(bare[id_] for id_ in known if id_ in bare)
+    given_count = Counter(bare[id_] for id_ in ids if id_ in bare)
+    unambiguous = {number for number in known_count if known_count[number] == given_count[number] == 1}
+    spelling = {bare[id_]: id_ for id_ in known if bare.get(id_) in unambiguous}
     return {id_: spelling[bare[id_]] for id_ in sorted(ids - known) if bare.get(id_) in spelling}
 
 
@@ -96,14 +108,15 @@ def _refuse_impossible(ids: pd.Index, coordinates: np.ndarray, reading: Reading)
 def _refuse_swapped(ids: pd.Index, positions: np.ndarray, reading: Reading) -> None:
     """A station far from all others, which would be among them with its two coordinates exchanged."""
     placed = positions[np.isfinite(positions).all(axis=1)]
-    if len(placed) > 3:
-        centre = np.median(placed, axis=0)[None]
-        radius_km = max(3 * np.median(_apart_km(placed, centre)), 50)
-        far = _apart_km(positions, centre) > max(5 * radius_km, 500)
-        if far.any() and (swapped := far & (_apart_km(positions[:, ::-1], centre) < radius_km)).any():
-            raise reading.error(
-                f"latitude and longitude are swapped at {listed(ids[swapped])}; exchange them"
-            )
+    if len(placed) < FEWEST_FOR_A_CENTRE:
+        return
+    centre = np.median(placed, axis=0)[None]
+    median_distance_km = np.median(_apart_km(placed, centre))
+    radius_km = max(RADIUS_IN_MEDIAN_DISTANCES * median_distance_km, LEAST_RADIUS_KM)
+    far = _apart_km(positions, centre) > max(FAR_IN_RADII * radius_km, LEAST_FAR_KM)
+    within_if_exchanged = _apart_km(positions[:, ::-1], centre) < radius_km
+    if (swapped := far & within_if_exchanged).any():
+        raise reading.error(f"latitude and longitude are swapped at {listed(ids[swapped])}; exchange them")
 
 
 def _apart_km(here: np.ndarray, there: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.project import SOURCES, Project
+from stationgcn.config.source import Source
 from stationgcn.read.columns.intervals import apply_intervals
 from stationgcn.read.columns.layouts import arrange
 from stationgcn.read.columns.names import USUAL, find, fits, match_roles
@@ -51,32 +52,48 @@ def latest_time(project: Project, name: str) -> pd.Timestamp:
             for file in (file for file in files if file.suffix in PARQUET):
                 with _refusing_damage(replace(reading, place=file.label)):
                     hints.append(newest_stamp(file.path, role, _without_fields(reading, file)))
-    for since in dict.fromkeys([max(filter(None, hints), default=None), None]):
+    newest_hint = max(filter(None, hints), default=None)
+    for since in dict.fromkeys([newest_hint, None]):  # the newest rows may have no values; then read all
         if gridded or is_url(reading.source.path):  # a grid needs the stations
             rows = getattr(read_tables(project), name)
         else:
             rows = read_rows(reading, project.folder, since=since)
-        if len(times := rows[role][rows[variables_in(rows)].notna().any(axis=1)]):
-            return times.max()
+        has_values = rows[variables_in(rows)].notna().any(axis=1)
+        if has_values.any():
+            return rows[role][has_values].max()
     raise reading.error("no row has a value; check the file and its options")
 
 
 def reading_of(project: Project, name: str) -> Reading:
     """A source's reading. Of a table that serves several sources, each reads only the columns it names."""
     sources = {key: source for key in SOURCES if (source := getattr(project, key))}
-    source, target, withheld = sources[name], project.target, []
-    parts = {key: (Path(other.path), other.sheet, other.where) for key, other in sources.items()}
-    sharers = {key for key, part in parts.items() if part == parts[name] and key != name}
-    if source.keep is None and (sharers if name == "stations" else sharers - {"stations"}):
+    source = sources[name]
+    sharers = {key for key, other in sources.items() if key != name and _same_table(source, other)}
+    shares_variables = bool(sharers if name == "stations" else sharers - {"stations"})
+    if source.keep is None and shares_variables:
         source = source.model_copy(update={"keep": ()})
+
+    withheld = []
     if name != "observations" and "observations" in sharers:
-        withheld = [names[0] for names in ({target: [target]} | sources["observations"].columns).values()]
-        if name == "forecasts" and source.columns.get(target, [target])[0] in withheld:
+        observed = dict.fromkeys([*project.targets, *project.observations.columns])
+        withheld = [_column_of(variable, project.observations) for variable in observed]
+    for target in project.targets:
+        if name == "forecasts" and _column_of(target, source) in withheld:
             mend = f"give each its own with `columns: {{{target}: NAME}}`, `where` or `sheet`"
             raise InputError(f"{label(source.path)}: observations and forecasts read the same column; {mend}")
-    wanted = () if name == "stations" else (target, *project.variables)
+
+    wanted = () if name == "stations" else (*project.targets, *project.variables)
     other_paths = tuple(other.path for other in sources.values())
     return Reading(name, source, label(source.path), wanted, tuple(withheld), other_paths)
+
+
+def _same_table(one: Source, other: Source) -> bool:
+    return (Path(one.path), one.sheet, one.where) == (Path(other.path), other.sheet, other.where)
+
+
+def _column_of(variable: str, source: Source) -> str:
+    """What the source's file calls a variable."""
+    return source.columns.get(variable, [variable])[0]
 
 
 def read_rows(
@@ -94,7 +111,9 @@ def read_rows(
             headers |= set(raw.columns)
             if len(raw) or (len(raw.columns) and not parts):
                 part = arrange(raw, of_file)
-                parts.append(part.rename(columns=lambda n: find(n, parts[0].columns) or n) if parts else part)
+                if parts:  # columns take the first file's spelling
+                    part = part.rename(columns=lambda name: find(name, parts[0].columns) or name)
+                parts.append(part)
     rows = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame()
     if len(rows):
         _check_named(rows, headers, reading)
@@ -108,9 +127,7 @@ def _check_named(rows: pd.DataFrame, headers: set[str], reading: Reading) -> Non
     source, there = reading.source, f"there are {listed(sorted(headers), 30)}"
     for name in [*source.columns, *sorted(source.converted), *source.replace]:
         if name not in rows and name not in USUAL:
-            raise reading.error(
-                f"no column {source.columns.get(name, [name])[0]!r}, as the options say; {there}"
-            )
+            raise reading.error(f"no column {_column_of(name, source)!r}, as the options say; {there}")
     for pattern in source.keep or ():
         if not any(fits(name, pattern) for name in (*headers, *rows.columns)):
             raise reading.error(f"`keep` names {pattern!r}, which no column fits; {there}")

@@ -1,5 +1,6 @@
 """A first project file, drafted from the user's own files."""
 
+import math
 import os
 import re
 from dataclasses import dataclass, field, replace
@@ -16,10 +17,17 @@ from stationgcn.config.source import Source
 from stationgcn.read.columns.names import COORDINATES, find, match_roles, plain
 from stationgcn.read.columns.times import usual_spacing
 from stationgcn.read.formats.files import locate
+from stationgcn.read.formats.grids import GridWithoutStationsError
 from stationgcn.read.reading import Reading, listed
 from stationgcn.read.sources import open_table, read_rows
 from stationgcn.read.tables import variables_in
 
+# What a draft proposes for the task `forecast`
+SHORTEST_STEP = pd.Timedelta(hours=1)  # more frequent reports are combined
+COARSE_STEP = pd.Timedelta(hours=3)  # steps of this length or more get the smaller number of leads
+FINE_HORIZON_STEPS, COARSE_HORIZON_STEPS = 12, 3
+
+LONGEST_NAME = 100  # characters; a project file allows no more
 _KINDS = {
     "precipitation": r"rain(fall)?(mm)?|precip\w*|prcp|tp|niederschlag\w*hoehe",
     "direction": r"wind(dir|direction|richting|richtung|fromdirection)|wd|wdir|drct",
@@ -84,20 +92,16 @@ def _examine(path: str, folder: Path) -> _Draft:
     with locate(path, folder) as files:
         try:
             headers = list(open_table(files[0], reading)[0].columns)
-        except InputError as error:
-            if "a grid is read" not in str(error):
-                raise
+        except GridWithoutStationsError:
             return _Draft("forecasts", [path], [])
     roles = match_roles(headers, reading)
     if ("issue_time" in roles or "lead" in roles) and not re.search("obs|truth", path.lower()):
         return _Draft("forecasts", [path], headers)
     if "time" not in roles and "latitude" in roles:
         return _Draft("stations", [path], headers)
-    return _Draft(
-        "forecasts" if re.search("forecast|fcst", Path(path).name.lower()) else "observations",
-        [path],
-        headers,
-    )
+    if re.search("forecast|fcst", Path(path).name.lower()):
+        return _Draft("forecasts", [path], headers)
+    return _Draft("observations", [path], headers)
 
 
 def _try_reading(draft: _Draft, folder: Path, drafts: dict[str, _Draft]) -> None:
@@ -119,7 +123,7 @@ def _try_reading(draft: _Draft, folder: Path, drafts: dict[str, _Draft]) -> None
                 )
         places = None if sites is None else sites.reindex(columns=["station", *COORDINATES])
         draft.rows = read_rows(reading, folder, sites=places)
-        draft.doubts += [note for note in reading.notes if "dimension" in note]
+        draft.doubts += reading.doubts
     except InputError as error:
         draft.doubts.append(str(error))
 
@@ -129,10 +133,16 @@ def _pattern(paths: list[str], wildcard: str) -> str:
     if len(paths) == 1:
         return paths[0]
     words = [re.split(r"([\W_])", path) for path in paths]
-    start = list(takewhile(lambda same: len(set(same)) == 1, zip(*words, strict=False)))
-    rests = [reversed(path[len(start) :]) for path in words]
-    end = list(takewhile(lambda same: len(set(same)) == 1, zip(*rests, strict=False)))
-    return "".join([*(same[0] for same in start), wildcard, *(same[0] for same in reversed(end))])
+    start = _common_start(words)
+    rests_backwards = [path[len(start) :][::-1] for path in words]
+    end = _common_start(rests_backwards)[::-1]
+    return "".join([*start, wildcard, *end])
+
+
+def _common_start(sequences: list[list[str]]) -> list[str]:
+    """The words with which all sequences begin."""
+    by_position = zip(*sequences, strict=False)
+    return [words[0] for words in takewhile(lambda words: len(set(words)) == 1, by_position)]
 
 
 def _choices(drafts: dict[str, _Draft], folder: Path) -> list[str]:
@@ -140,7 +150,7 @@ def _choices(drafts: dict[str, _Draft], folder: Path) -> list[str]:
     shared = [name for name in observed if forecasts and find(name, forecasts.variables)]
     candidates = shared or observed
     likely = [name for name in candidates if re.search("temp|tmp|tmax|t2m|pm2", plain(name))]
-    name = re.sub(r"[^\w.-]+", "-", folder.resolve().name).strip(".-")[:100] or "stations"
+    name = re.sub(r"[^\w.-]+", "-", folder.resolve().name).strip(".-")[:LONGEST_NAME] or "stations"
     lines = [_line("name", name, "the MLflow experiment and the registered model")]
     lines.append(_line("task", "correct" if forecasts else "forecast", "correct | forecast | fill"))
     if len(candidates) != 1:
@@ -154,12 +164,12 @@ def _choices(drafts: dict[str, _Draft], folder: Path) -> list[str]:
     if not forecasts:
         rows = drafts["observations"].rows
         spacing = None if rows is None else usual_spacing(rows)
-        step = max((spacing or pd.Timedelta(0)).round("h"), pd.Timedelta(hours=1))
+        step = max((spacing or pd.Timedelta(0)).round("h"), SHORTEST_STEP)
         if spacing and spacing < step:
             lines.append(
                 _line("step", format_duration(step), f"reports come every {format_duration(spacing)}")
             )
-        steps = 12 if step < pd.Timedelta(hours=3) else 3
+        steps = FINE_HORIZON_STEPS if step < COARSE_STEP else COARSE_HORIZON_STEPS
         lines.append(_line("horizon", format_duration(steps * step), "how far ahead to forecast"))
     return lines
 
@@ -194,9 +204,8 @@ def _kinds(drafts: dict[str, _Draft]) -> list[str]:
 
 
 def _line(key: str, value: object, comment: str = "") -> str:
-    pair = yaml.safe_dump({key: value}, default_flow_style=True, allow_unicode=True, width=10**6).strip()[
-        1:-1
-    ]
+    mapping = yaml.safe_dump({key: value}, default_flow_style=True, allow_unicode=True, width=math.inf)
+    pair = mapping.strip().removeprefix("{").removesuffix("}")
     return f"{pair}  # {comment}" if comment else pair
 
 

@@ -71,13 +71,11 @@ def add_table(tables: Tables, rows: pd.DataFrame, reading: Reading) -> Tables:
     if reading.table == "stations":
         stations = sites_in(rows, carried + variables_in(rows), reading)
     elif carried:
-        stations, rows = (
-            add_sites(stations, sites_in(rows, carried, reading), reading),
-            rows.drop(columns=carried),
-        )
+        stations = add_sites(stations, sites_in(rows, carried, reading), reading)
+        rows = rows.drop(columns=carried)
     changes: dict = {"stations": stations, "places": tables.places | {reading.table: reading.place}}
     if reading.table != "stations":
-        keys = KEYS[reading.table] + ["member"] * ("member" in rows)
+        keys = KEYS[reading.table] + (["member"] if "member" in rows else [])
         rows = merge_repeats(rows, keys, reading).reset_index(drop=True)
         changes[reading.table] = rows.assign(
             **{key: _as_text(rows[key]) for key in keys if "time" not in key}

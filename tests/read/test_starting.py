@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 from stationgcn import simulate
 from stationgcn.config.project import load_project
@@ -63,6 +65,26 @@ def test_a_column_per_station_is_recognised(tmp_path):
 def test_the_draft_says_what_it_could_not_tell(tmp_path, columns, doubt):
     text, _ = draft(tmp_path, {"data.csv": pd.DataFrame(columns)})
     assert any(doubt in line for line in text.splitlines() if "# CHECK:" in line)
+
+
+def test_a_grid_is_taken_for_forecasts_and_its_further_dimensions_are_pointed_out(tmp_path):
+    coordinates = {
+        "issue_time": pd.to_datetime(["2024-03-28"]),
+        "time": pd.date_range("2024-03-29", periods=2),
+        "latitude": [47.0, 48.0, 49.0],
+        "longitude": [9.0, 10.0, 11.0],
+    }
+    field = xr.DataArray(np.ones((1, 2, 3, 3)), coordinates)
+    grid = xr.Dataset({"temperature": field, "wind": field.expand_dims(level=[850, 500])})
+    grid.to_netcdf(tmp_path / "a.nc")
+    TABLES.stations.to_csv(tmp_path / "b.csv", index=False)
+    text = draft_project([tmp_path / "a.nc", tmp_path / "b.csv"], tmp_path)
+    assert "CHECK: forecasts: wind was left out; choose along its dimension level" in text
+
+
+def test_a_note_that_asks_for_no_choice_stays_out_of_the_draft(tmp_path):
+    text, _ = draft(tmp_path, {"a.csv": TABLES.observations.assign(dimension="large")})
+    assert "dimension" not in text
 
 
 def inspect(project, observations, stations=TABLES.stations, **options):

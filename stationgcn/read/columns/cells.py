@@ -15,12 +15,18 @@ _COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW"
 _DEGREES = {point: 22.5 * index for index, point in enumerate(_COMPASS.split())}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark} ']\d{{3}})+(\D\d*)?") for mark in ".,"}
-_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand, or one
 FORMULA = r"'*[-=+@]"  # the start of text that a spreadsheet would run, and of its quoted forms
 
 # No station variable takes the first of these. The second are real pressures, ranges or fluxes at times.
 SURE_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -32767, -32768, -2147483647)
 LIKELY_CODES = (-99, -99.9, -99.99, -888, -8888, 999, 999.9, 9999, 9999.9, 99999, 999999, 32767, 65535)
+LEAST_FILL_VALUE = 1e30  # any larger size is a code, as NetCDF's 9.97e36 is
+
+# A likely code counts as one if it lies far outside the variable's range.
+RANGE_QUANTILES = (0.0001, 0.9999)
+FAR_BELOW_FACTOR, FAR_ABOVE_FACTOR = 2, 3  # times the range's lower and upper end, stretched to include zero
+RANGE_SAMPLE_SIZE = 1_000_000  # a longer column is thinned to fewer values than this
 
 
 def as_text(cell: object) -> str:
@@ -49,7 +55,8 @@ def distinct(*columns: pd.Series) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     if len(columns) == 1:
         return codes, texts
     earlier, starts = distinct(*columns[:-1])
-    codes, pairs = pd.factorize(earlier.astype(int) * len(texts) + codes.astype(int) % len(texts))
+    last = codes.astype(int) % len(texts)  # -1 becomes the index of the empty text
+    codes, pairs = pd.factorize(earlier.astype(int) * len(texts) + last)
     return codes, [starts[pair // len(texts)] + texts[pair % len(texts)] for pair in pairs.tolist()]
 
 
@@ -77,7 +84,8 @@ def parse_numbers(column: pd.Series, reading: Reading, *, name: str, needed: boo
     else:
         return None
     given = [code for word in reading.source.missing if (code := _to_float(word, ",.")) is not None]
-    is_code = (values >= 1e30) | (values <= -1e30) | is_among(values, [*SURE_CODES, *given])
+    is_code = (values >= LEAST_FILL_VALUE) | (values <= -LEAST_FILL_VALUE)
+    is_code |= is_among(values, [*SURE_CODES, *given])
     if name in reading.source.converted:  # after conversion a code could no longer be recognised
         is_code |= is_among(values, far_codes(values[~is_code]))
     if is_code.any():
@@ -92,22 +100,24 @@ def parse_numbers(column: pd.Series, reading: Reading, *, name: str, needed: boo
 
 def is_among(values: np.ndarray, codes: list[float] | tuple[float, ...]) -> np.ndarray:
     """Whether each value equals a code, to the seven digits that any file keeps."""
-    least = 0.999 * min(map(abs, codes), default=np.inf)
+    least = 0.999 * min(map(abs, codes), default=np.inf)  # spares most values the comparison
     found = (values >= least) | (values <= -least)
     if found.any():
-        found[found] = np.isin(
-            values[found].clip(-1e30, 1e30).astype(np.float32), np.array(codes, np.float32)
-        )
+        candidates = values[found].clip(-LEAST_FILL_VALUE, LEAST_FILL_VALUE)  # so that they fit a float32
+        found[found] = np.isin(candidates.astype(np.float32), np.array(codes, np.float32))
     return found
 
 
 def far_codes(values: np.ndarray) -> tuple[float, ...]:
     """The `LIKELY_CODES` that lie far outside these values, whether or not they occur."""
-    some = values[:: len(values) // 1_000_000 * 2 + 1]
-    if not len(real := some[np.isfinite(some) & ~is_among(some, LIKELY_CODES)]):
+    stride = 2 * (len(values) // RANGE_SAMPLE_SIZE) + 1
+    sample = values[::stride]
+    real = sample[np.isfinite(sample) & ~is_among(sample, LIKELY_CODES)]
+    if not len(real):
         return ()
-    low, high = np.quantile(real, [0.0001, 0.9999])
-    return tuple(float(code) for code in LIKELY_CODES if not 2 * min(low, 0) <= code <= 3 * max(high, 0))
+    low, high = np.quantile(real, RANGE_QUANTILES)
+    far_below, far_above = FAR_BELOW_FACTOR * min(low, 0), FAR_ABOVE_FACTOR * max(high, 0)
+    return tuple(float(code) for code in LIKELY_CODES if not far_below <= code <= far_above)
 
 
 def _from_text(column: pd.Series, reading: Reading, name: str, needed: bool) -> np.ndarray | None:
@@ -167,9 +177,8 @@ def _to_float(word: str, marks: str) -> float | None:
     """The number in a word whose decimal mark is one of `marks`."""
     for mark in marks:
         other = "." if mark == "," else ","
-        digits = (
-            re.sub(f"[{other} ']", "", word) if len(marks) == 1 and _GROUPED[other].fullmatch(word) else word
-        )
+        has_thousands = len(marks) == 1 and _GROUPED[other].fullmatch(word)
+        digits = re.sub(f"[{other} ']", "", word) if has_thousands else word
         if other not in digits and _NUMBER.fullmatch(digits := digits.replace(mark, ".")):
             return float(digits)
     return None

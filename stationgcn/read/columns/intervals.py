@@ -7,6 +7,9 @@ from stationgcn.config.schema import format_duration
 from stationgcn.read.columns.times import usual_spacing
 from stationgcn.read.reading import Reading
 
+RESET_BELOW_SHARE = 0.5  # a total that falls below this share of the last was reset; a smaller fall is noise
+LONGEST_GAP_INTERVALS = 3  # a rise across a longer gap has no known time, and is missing
+
 
 def apply_intervals(rows: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """Stamp each value at the end of its interval, and turn running totals into amounts per interval."""
@@ -29,10 +32,12 @@ def apply_intervals(rows: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 
 
 def _amounts(totals: pd.DataFrame, series: list[str], name: str, interval: pd.Timedelta) -> pd.Series:
-    """A fall to less than half is a reset; a smaller one is noise. A rise across a gap has no known time."""
+    """How much a running total has risen since the row before. `totals` is sorted by time."""
+    total = totals[name]
     before = totals.groupby(series)[["time", name]].shift()
     if "issue_time" in series:  # a run starts from nothing
-        rise = totals[name] - before[name].fillna(0)
-        return rise.clip(lower=0)
-    rise = (totals[name] - before[name]).mask(totals[name] < before[name] / 2, totals[name]).clip(lower=0)
-    return rise.mask((totals["time"] - before["time"] > 3 * interval) & (rise > 0))
+        return (total - before[name].fillna(0)).clip(lower=0)
+    was_reset = total < RESET_BELOW_SHARE * before[name]
+    rise = (total - before[name]).mask(was_reset, total).clip(lower=0)
+    after_gap = totals["time"] - before["time"] > LONGEST_GAP_INTERVALS * interval
+    return rise.mask(after_gap & (rise > 0))

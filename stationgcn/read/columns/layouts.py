@@ -21,7 +21,8 @@ from stationgcn.read.columns.names import (
 from stationgcn.read.columns.times import parse_leads, parse_times
 from stationgcn.read.reading import Reading, listed
 
-LONGEST_LEAD = np.timedelta64(400, "D")
+LONGEST_LEAD = np.timedelta64(400, "D")  # a longer one is taken for a wrong date
+_MOST_KEY_CODES = 2**61  # leaves room below the largest int64
 _ROW_NUMBERS = re.compile(r"column \d+|Unnamed: \d+|index|__index_level_\d+__")
 
 
@@ -34,11 +35,9 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
         )
     roles = match_roles(headers, reading)
     for role, columns in roles.items():
-        if (
-            columns != [role]
-            and role not in source.columns
-            and (role != "time" or reading.table != "stations")
-        ):
+        guessed = columns != [role] and role not in source.columns
+        unused = role == "time" and reading.table == "stations"
+        if guessed and not unused:
             reading.note(f"{' + '.join(columns)} was read as {role}")
     raw = _select(raw, reading)
     keys = _keys(raw, roles, reading)
@@ -53,9 +52,8 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if source.wide or "variable" in roles:
         raw, keys = _unstack(*_stack(raw, keys, roles, others, reading), reading)
         others = [header for header in raw if header not in used]
-    chosen = {
-        role: roles[role][0] for role in COORDINATES if role in roles and roles[role][0] in raw
-    } | _variables(others, roles, reading)
+    coordinates = {role: roles[role][0] for role in COORDINATES if role in roles and roles[role][0] in raw}
+    chosen = coordinates | _variables(others, roles, reading)
     needed = {*COORDINATES, *reading.wanted, *source.columns}
     numbers = {
         name: parse_numbers(raw[header], reading, name=name, needed=name in needed)
@@ -69,10 +67,11 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
 
 def merge_repeats(rows: pd.DataFrame, keys: list[str], reading: Reading) -> pd.DataFrame:
     """One row per key. Of the values given for one key, the last that is not missing holds."""
+    # One integer stands for all of a row's keys, since integers sort fast.
     code, size = np.zeros(len(rows), np.int64), 1
     for key in reversed(keys):
         codes, cells = coded(rows[key])
-        if size * len(cells) > 2**61:
+        if size * len(cells) > _MOST_KEY_CODES:
             code, size = pd.factorize(code)[0], len(rows)
         code *= len(cells) + 1
         code += codes

@@ -11,6 +11,12 @@ from stationgcn.read.columns.names import LEAD_UNITS, plain
 from stationgcn.read.reading import Reading
 
 EARLIEST, LATEST = np.datetime64("1700-01-01"), np.datetime64("2200-01-01")
+LAST_SHORT_YEAR = 68  # two digits up to this mean 20xx and later ones 19xx, as in POSIX
+EXCEL_DAY_OF_1970 = 25569  # a spreadsheet's number for 1 January 1970
+SECONDS_PER_DAY = 86400
+LARGEST_TIME_S, LARGEST_LEAD_S = 1e12, 1e10  # larger numbers are refused before they can overflow
+SPACING_SAMPLE_STATIONS = 50  # at most; it bounds the time that `usual_spacing` takes
+
 _COMPACT = re.compile(r"((?:1[89]|2[01])\d\d)(\d\d)(\d\d)(?:[T_ -]?(\d\d)(\d\d)?(\d\d)?)?(?=Z?$| \d\d?:)")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?![\d:])")
@@ -24,9 +30,8 @@ def parse_times(columns: list[pd.Series], series: list[pd.Series], reading: Read
     first = columns[0]
     if len(columns) == 1 and pd.api.types.is_datetime64_any_dtype(first):
         stamps = pd.DatetimeIndex(first)
-        times = (
-            (stamps.tz_convert(None) if stamps.tz else stamps).to_numpy().astype("datetime64[s]", copy=False)
-        )
+        without_zone = stamps.tz_convert(None) if stamps.tz else stamps
+        times = without_zone.to_numpy().astype("datetime64[s]", copy=False)
         local = np.full(len(times), stamps.tz is None)
     else:
         codes, rows = distinct(*columns)
@@ -54,7 +59,7 @@ def parse_leads(column: pd.Series, reading: Reading) -> np.ndarray:
         texts.str.replace(r"d$", "D", regex=True).where(numbers.isna()), errors="coerce"
     )
     seconds = (numbers * pd.Timedelta(unit or 0).total_seconds()).fillna(spelled.dt.total_seconds())
-    unread = ~(seconds.abs() < 1e10) & (texts != "")
+    unread = ~(seconds.abs() < LARGEST_LEAD_S) & (texts != "")
     reading.refuse(column, unread.to_numpy()[codes], "is not a duration; write it like 12 or 12h")
     return seconds.round().to_numpy().astype("timedelta64[s]")[codes]
 
@@ -62,7 +67,8 @@ def parse_leads(column: pd.Series, reading: Reading) -> np.ndarray:
 def usual_spacing(rows: pd.DataFrame) -> pd.Timedelta | None:
     """The median time between a station's successive rows."""
     station, ids = pd.factorize(rows["station"], sort=True)
-    sample = station % (len(ids) // 50 + 1) == 0
+    stride = len(ids) // SPACING_SAMPLE_STATIONS + 1
+    sample = station % stride == 0
     station, times = station[sample], rows["time"].to_numpy()[sample]
     order = np.lexsort((times, station))
     gaps = np.diff(times[order])[np.diff(station[order]) == 0]
@@ -83,7 +89,12 @@ def _joined(rows: list[tuple[str, ...]], reading: Reading) -> list[str]:
     for row, clock in zip(rows, clocks, strict=True):
         date = "-".join(row[:size]).removesuffix(" 00:00:00")
         whole = _YEAR_FIRST.match(clock) or _YEAR_LAST.match(clock) or _COMPACT.match(clock)
-        texts.append("" if not all(row) else clock if whole else f"{date} {clock}{':00' * (len(clock) == 2)}")
+        if not all(row):
+            texts.append("")
+        elif whole:  # the clock's column has the date as well
+            texts.append(clock)
+        else:
+            texts.append(f"{date} {clock}:00" if len(clock) == 2 else f"{date} {clock}")
     return texts
 
 
@@ -96,8 +107,8 @@ def _from_text(
     texts = ["" if text.lower() in ("na", "nan", "nat", "null", "none") else text for text in texts]
     if form in ("excel", "unix"):
         numbers = pd.to_numeric(pd.Series(texts).str.replace(",", "."), errors="coerce")
-        seconds = (numbers - 25569) * 86400 if form == "excel" else numbers
-        times = seconds.where(seconds.abs() < 1e12).round().to_numpy().astype("datetime64[s]")
+        seconds = (numbers - EXCEL_DAY_OF_1970) * SECONDS_PER_DAY if form == "excel" else numbers
+        times = seconds.where(seconds.abs() < LARGEST_TIME_S).round().to_numpy().astype("datetime64[s]")
         local = np.full(len(texts), form == "excel")
     else:
         spelled = texts if form else _year_first(texts, codes, column, reading)
@@ -115,7 +126,7 @@ def _from_text(
     unread = np.isnat(times) & np.array([text != "" for text in texts])
     if unread.any():
         mend = f"it does not fit `time_format: {form}`" if form else "mend it, or give a `time_format`"
-        serial = " (`excel` for a spreadsheet's day numbers)" * (not form)
+        serial = "" if form else " (`excel` for a spreadsheet's day numbers)"
         _refuse(column, texts, codes, unread, reading, f"is not a time; {mend}{serial}")
     return times[codes], local[codes]
 
@@ -139,8 +150,7 @@ def _year_first(texts: list[str], codes: np.ndarray, column: pd.Series, reading:
     for text, match in zip(texts, matches, strict=True):
         if match:
             day, month = (match[1], match[2]) if day_first else (match[2], match[1])
-            century = "" if len(match[3]) == 4 else "19" if int(match[3]) > 68 else "20"
-            text = f"{century}{match[3]}-{month}-{day}{text[match.end() :]}"
+            text = f"{_full_year(match[3])}-{month}-{day}{text[match.end() :]}"
         elif _UNIX.fullmatch(text) and not (text.startswith("19") and _COMPACT.match(text)):
             text = f"{np.datetime64(int(text[:10]), 's')}Z"
         elif match := _COMPACT.match(text):
@@ -151,6 +161,12 @@ def _year_first(texts: list[str], codes: np.ndarray, column: pd.Series, reading:
         text = _YEAR_FIRST.sub(r"\1-\2-\3", text, count=1).replace("_", " ")
         spelled.append(re.sub(r" ?(UTC|GMT)$", "Z", text))
     return spelled
+
+
+def _full_year(year: str) -> str:
+    if len(year) == 4:
+        return year
+    return f"20{year}" if int(year) <= LAST_SHORT_YEAR else f"19{year}"
 
 
 def _is_in_words(text: str) -> bool:
@@ -189,10 +205,13 @@ def _to_utc(times: np.ndarray, series: list[pd.Series], reading: Reading) -> np.
     )
     utc = summer[codes]
     reading.count("rows at a time that the clock skipped", (np.isnat(utc) & ~np.isnat(times)).sum())
-    if len(twice := np.flatnonzero((np.abs(winter - summer) > np.timedelta64(0, "s"))[codes])):
+    is_doubled = np.abs(winter - summer) > np.timedelta64(0, "s")
+    if len(twice := np.flatnonzero(is_doubled[codes])):
         groups = pd.Series(twice).groupby([codes[twice], *(distinct(s.iloc[twice])[0] for s in series)])
         known = times[~np.isnat(times)]
-        later = twice[groups.cumcount(ascending=known[0] <= known[-1]).to_numpy() % 2 == 1]
+        oldest_first = known[0] <= known[-1]
+        occurrence = groups.cumcount(ascending=oldest_first).to_numpy()
+        later = twice[occurrence % 2 == 1]
         utc[later] = winter[codes[later]]
         reading.count("rows in an hour that the clock showed twice, told apart by their order", len(twice))
     return utc

@@ -84,10 +84,8 @@ def _with_our_names(cube: xr.Dataset, reading: Reading) -> xr.Dataset:
         if not {role, name} & named
     }
     names = {name: role for role, name in roles.items() if name != role}
-    names |= {
-        role: f"{role}_index" for role in names.values() if role in (*cube.variables, *cube.dims)
-    } | names
-    return cube.rename(names)
+    in_the_way = [role for role in names.values() if role in (*cube.variables, *cube.dims)]
+    return cube.rename({role: f"{role}_index" for role in in_the_way} | names)
 
 
 def _to_table(cube: xr.Dataset, reading: Reading) -> pd.DataFrame:
@@ -99,23 +97,19 @@ def _to_table(cube: xr.Dataset, reading: Reading) -> pd.DataFrame:
             return _to_table(cube.rename({time: "issue_time"}), reading)
     keys = [name for columns in roles.values() for name in columns]
     keys += [found for name in reading.source.where if (found := find(name, names))]
-    axes = {axis for name in keys for axis in cube[name].dims} | {d for d in cube.dims if cube.sizes[d] == 1}
+    axes = {axis for name in keys for axis in cube[name].dims}
+    axes |= {axis for axis, size in cube.sizes.items() if size == 1}
     per_station = set(cube[roles["station"][0]].dims) if "station" in roles else set()
     named = {*reading.wanted, *(name for names in reading.source.columns.values() for name in names)}
     chosen = []
     for name, variable in cube.data_vars.items():
         if extra := set(variable.dims) - axes:
+            axis = min(map(str, extra))
             if name in named:
-                axis = min(map(str, extra))
-                mend = (
-                    f"choose with `where: {{{axis}: VALUE}}` among {listed(map(as_text, cube[axis].values))}"
-                )
-                raise reading.error(
-                    f"{name} has the further dimension {axis}; {mend}, or name it in `columns`"
-                )
-            reading.note(
-                f"{name} was left out; choose along its dimension {min(map(str, extra))} with `where`"
-            )
+                choices = listed(map(as_text, cube[axis].values))
+                mend = f"choose with `where: {{{axis}: VALUE}}` among {choices}, or name it in `columns`"
+                raise reading.error(f"{name} has the further dimension {axis}; {mend}")
+            reading.doubt(f"{name} was left out; choose along its dimension {axis} with `where`")
         elif variable.dims and per_station <= set(variable.dims):
             chosen.append(name)
     if reading.table == "stations":

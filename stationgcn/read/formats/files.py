@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,7 +23,8 @@ EXCEL = (".xlsx", ".xlsm")
 PARQUET = (".parquet", ".pq", ".parq")
 GRIB = (".grib", ".grb", ".grib1", ".grib2", ".grb2")
 CUBES = (".nc", ".nc4", ".cdf", ".netcdf", ".zarr", *GRIB)
-TIMEOUT_S = 60
+TIMEOUT_S = 60  # of silence from a server
+_PASSING_CLIENT_ERRORS = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,11 @@ def _matches(path: str, folder: Path) -> list[File]:
     if (folder / template).exists():
         return [File(folder / template, path, {})]
     pattern, files = name_pattern(template.as_posix()), []
-    for name in sorted(glob.glob(re.sub(r"\{\w+\}", "*", str(template)), root_dir=folder, recursive=True)):  # noqa: PTH207
+    with_wildcards = re.sub(r"\{\w+\}", "*", str(template))
+    for name in sorted(glob.glob(with_wildcards, root_dir=folder, recursive=True)):  # noqa: PTH207
         match = pattern.fullmatch(Path(name).as_posix())
-        files.append(
-            File(folder / name, name, _partitions(Path(name)) | (match.groupdict() if match else {}))
-        )
+        fields = _partitions(Path(name)) | (match.groupdict() if match else {})
+        files.append(File(folder / name, name, fields))
     return files
 
 
@@ -104,9 +106,14 @@ def _download(url: str, scratch: Path) -> File:
             if response.length:
                 raise ConnectionError("the download was cut short")
     except (OSError, HTTPException) as error:
-        if isinstance(error, HTTPError) and error.code < 500 and error.code not in (408, 429):
+        if isinstance(error, HTTPError) and _is_lasting(error.code):
             raise InputError(f"{label(url)}: {error}; check the address") from None
         raise OSError(f"{label(url)}: {error}") from error
     except ValueError as error:
         raise InputError(f"{label(url)}: {error}; check the address") from None
     return File(path, label(url), {})
+
+
+def _is_lasting(status: int) -> bool:
+    """Whether asking the server again would give the same error."""
+    return status < HTTPStatus.INTERNAL_SERVER_ERROR and status not in _PASSING_CLIENT_ERRORS

@@ -7,6 +7,7 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import CRSError
 from scipy.spatial import KDTree
 
+from stationgcn.config.errors import InputError
 from stationgcn.graph.distance import cartesian_km
 from stationgcn.read.columns.names import match_roles, plain
 from stationgcn.read.reading import Reading, listed
@@ -18,11 +19,17 @@ _PROJECTED = {
 }
 
 
+class GridWithoutStationsError(InputError):
+    """The file is a grid, and no station has coordinates at which to read it."""
+
+
 def is_grid(cube: xr.Dataset) -> bool:
     places = [
         cube[name] for name in cube.variables if plain(str(name)) in ("latitude", "lat", "longitude", "lon")
     ]
-    return len({axis for place in places for axis in place.dims}) > 1 or (not places and bool(_axes(cube)))
+    if not places:
+        return bool(_axes(cube))
+    return len({axis for place in places for axis in place.dims}) > 1
 
 
 def sample_grid(cube: xr.Dataset, sites: pd.DataFrame | None, reading: Reading) -> xr.Dataset:
@@ -31,12 +38,14 @@ def sample_grid(cube: xr.Dataset, sites: pd.DataFrame | None, reading: Reading) 
     `height_difference` is the station's elevation less the grid's orography, where it has one.
     """
     if sites is None or not len(sites := sites.dropna(subset=["latitude", "longitude"])):
-        raise reading.error("a grid is read at the stations; add `stations: FILE` with their coordinates")
+        mend = "add `stations: FILE` with their coordinates"
+        raise GridWithoutStationsError(f"{reading.place}: a grid is read at the stations; {mend}")
     roles = match_roles([str(name) for name in cube.variables], reading)
     places = [name for role in ("latitude", "longitude") for name in roles.get(role, [])]
-    latitude, longitude = (
-        xr.broadcast(*(cube[name] for name in places)) if places[1:] else _unproject(cube, reading)
-    )
+    if len(places) > 1:
+        latitude, longitude = xr.broadcast(*(cube[name] for name in places))
+    else:
+        latitude, longitude = _unproject(cube, reading)
     at, inside = _nearest(latitude.values, longitude.values, sites[["latitude", "longitude"]].to_numpy())
     if not inside.any():
         raise reading.error("every station lies outside the grid; check the stations' coordinates")
@@ -64,10 +73,9 @@ def _nearest(
     at = np.unravel_index(nearest, latitude.shape)
     spacing_km = np.zeros(len(positions))
     for axis, size in enumerate(latitude.shape):
-        beside = (*at[:axis], np.abs(at[axis] - 1) % size, *at[axis + 1 :])
-        gap_km = np.linalg.norm(
-            points[np.ravel_multi_index(beside, latitude.shape)] - points[nearest], axis=1
-        )
+        adjacent = np.abs(at[axis] - 1) % size  # the index before, or at the edge the one after
+        beside = np.ravel_multi_index((*at[:axis], adjacent, *at[axis + 1 :]), latitude.shape)
+        gap_km = np.linalg.norm(points[beside] - points[nearest], axis=1)
         spacing_km = np.maximum(spacing_km, gap_km)
     return at, distance_km <= spacing_km
 

@@ -62,7 +62,7 @@ def backtest(
             result = stage(join)(_gather(futures), tables, tuple(hold_out))
 
         model, about = result.training.model, _about(folds, project.task)
-        scores = stage(comparison)(result.cases, model)
+        scores = stage(comparison)(result.cases, model.settings)
         page = stage(render_report)(
             result.cases,
             model,
@@ -75,7 +75,8 @@ def backtest(
         stage(write_report)(page, report)
         if output is not None:
             stage(write_predictions)(result.predictions, output, tables.stations)
-        lines = [about, score_summary(scores, model.settings, "backtest"), "", *verdict(scores, model), ""]
+        sentences = verdict(scores, model.settings, has_neighbours=model.graph.has_neighbours)
+        lines = [about, score_summary(scores, model.settings, "backtest"), "", *sentences, ""]
         summary = "\n".join([*lines, f"Report:       {report}", *[f"Saved:        {output}"] * bool(output)])
 
         tags = {"task": project.task, "target": project.target}

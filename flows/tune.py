@@ -10,14 +10,14 @@ from prefect import flow
 from prefect.futures import PrefectFuture
 
 from stationgcn.config.errors import InputError
-from stationgcn.evaluate.backtest.tuning import ROUND, Changes, Outcome, Search, changed, run_trial
+from stationgcn.evaluate.backtest.tuning import TRIALS_PER_ROUND, Changes, Outcome, Search, changed, run_trial
 from stationgcn.evaluate.differences import headline_score
 from stationgcn.flows.cluster import open_workers, parse_period, result_of
 from stationgcn.flows.stages import publish, read, running, stage
 from stationgcn.tracking.runs import Run, start_run
 from stationgcn.tracking.store import open_store
 
-USUAL_BUDGET = "10min"
+USUAL_BUDGET = "10min"  # with neither `--budget` nor `--trials`
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,9 @@ def tune(
     with running(project_file, overrides) as project:
         if trials is not None and trials < 1:
             raise InputError(f"--trials {trials}: give 1 or more")
-        period = parse_period(USUAL_BUDGET if budget is None and trials is None else budget, "--budget")
+        if budget is None and trials is None:
+            budget = USUAL_BUDGET
+        period = parse_period(budget, "--budget")
         deadline = started + period.total_seconds() if period else math.inf
         store, settings = stage(open_store)(project), project.settings
 
@@ -52,18 +54,24 @@ def tune(
             tags = {"task": project.task, "target": project.target}
             with start_run(store, "tune", tags=tags, started=started) as run:
                 run.log_data(tables)
-                while (done := search.proposed) != trials and (not done or time.time() < deadline):
-                    proposals = [
-                        search.propose() for _ in range(min(ROUND, trials - done if trials else ROUND))
-                    ]
-                    for offset, future in enumerate(start_trials([(changes,) for changes in proposals])):
-                        search.record(done + offset, _collect(future, done + offset, run, search))
+                while count := _trials_in_next_round(search.proposed, trials, deadline):
+                    first_number = search.proposed
+                    futures = start_trials([(search.propose(),) for _ in range(count)])
+                    for number, future in enumerate(futures, first_number):
+                        search.record(number, _collect(future, number, run, search))
                 best, summary = search.best, search.summary()
                 run.log_params(changed(settings, best.changes).model_dump(mode="json"))
                 run.log_metrics({headline_score(settings): best.score})
                 run.describe(summary)
         publish(project, "tune", summary)
     return Tuned(best.changes, summary)
+
+
+def _trials_in_next_round(proposed: int, most: int | None, deadline: float) -> int:
+    """Zero ends the search. The first round starts however late it is, since it holds trial 0."""
+    if proposed and time.time() >= deadline:
+        return 0
+    return TRIALS_PER_ROUND if most is None else min(TRIALS_PER_ROUND, most - proposed)
 
 
 def _collect(future: PrefectFuture, number: int, parent: Run, search: Search) -> Outcome | None:

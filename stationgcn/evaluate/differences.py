@@ -1,16 +1,13 @@
-"""Whether a difference between two methods could be chance."""
+"""The model's gain over a rival, and whether it could be chance."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from stationgcn.config.settings import Settings
 from stationgcn.evaluate.scores import complete, errors, group_key
-
-DRAWS = 500
-LEAST_BLOCKS = 4
+from stationgcn.evaluate.significance import estimate_mean
 
 
 def headline_score(settings: Settings) -> str:
@@ -28,40 +25,56 @@ def gain_table(
 ) -> pd.DataFrame:
     """By how much the error of `value` lies below each rival's, indexed by `method` and then `by`.
 
-    `score` is `mae` or `rmse`. `gain` is in the target's units, and `gain ± margin` is its 95% interval:
-    Student's t times the standard error from resampling whole blocks of days, all stations together
-    (Carlstein, 1986). `margin` is NaN where the cases span too few blocks.
+    `score` is `mae` or `rmse`, by default the headline score. `gain` is in the target's units, and
+    `gain ± margin` is its 95% interval. `sign` is +1 where the model is better beyond chance, -1 where it
+    is worse, and else 0. Both are NaN where the cases span too few days. A case counts only if it is
+    observed and every method has a value.
     """
-    power = {"mae": 1, "rmse": 2}[score or headline_score(settings)]
+    score = score or headline_score(settings)
     cases = complete(cases, ["value", *rivals])
-    block = time_blocks(cases)
-    group, groups = pd.factorize(group_key(cases, by), sort=True) if by else (0 * block, pd.Index([0]))
-    shape = block.max() + 1, len(groups)
+    day = pd.factorize(group_key(cases, "day"), sort=True)[0]  # [case]; days without cases are skipped
+    group, group_names = pd.factorize(group_key(cases, by) if by else np.zeros(len(cases)), sort=True)
+    lead_days = group_key(cases, "lead") / pd.Timedelta(days=1)
+    longest_lead_days = lead_days.groupby(group).max().to_numpy()
 
-    def totals(values: np.ndarray | None) -> np.ndarray:
-        return np.bincount(block * shape[1] + group, values, np.prod(shape)).reshape(shape)
+    daily_cases = _daily_sums(np.ones(len(cases)), day, group)
 
-    counts = totals(None)
-    draws = np.random.default_rng(0).multinomial(shape[0], np.full(shape[0], 1 / shape[0]), DRAWS)
-    draws = np.vstack([np.ones(shape[0]), draws])  # the first is the record as it is
-    drawn = draws @ counts
-    drawn[drawn == 0] = np.nan
+    def daily_score(method: str) -> np.ndarray:
+        error = errors(cases, method, settings)
+        if score == "mae":
+            return _daily_mean_score(_daily_sums(np.abs(error), day, group), daily_cases)
+        return _daily_root(_daily_mean_score(_daily_sums(error**2, day, group), daily_cases))
 
-    def scores(method: str) -> np.ndarray:
-        return (draws @ totals(np.abs(errors(cases, method, settings)) ** power) / drawn) ** (1 / power)
-
-    blocks = (counts > 0).sum(axis=0)
-    blocks = np.where(blocks >= LEAST_BLOCKS, blocks, np.nan)
-    width = stdtrit(blocks - 1, 0.975) * np.sqrt(blocks / (blocks - 1))
-    own = scores("value")
-    gains = (scores(rival) - own for rival in rivals)
-    tables = [pd.DataFrame({"gain": g[0], "margin": width * np.nanstd(g, axis=0)}, groups) for g in gains]
+    model_score = daily_score("value")
+    tables = []
+    for rival in rivals:
+        gain = estimate_mean(daily_score(rival) - model_score, overlap_days=longest_lead_days)
+        columns = {"gain": gain.mean, "margin": gain.margin, "sign": gain.sign()}
+        tables.append(pd.DataFrame(columns, index=group_names))
     table = pd.concat(tables, keys=rivals, names=["method", by])
     return table if by else table.droplevel(1)
 
 
-def time_blocks(cases: pd.DataFrame) -> np.ndarray:
-    """[case]: about √n blocks of √n days with cases, each no shorter than the longest lead."""
-    day, days = pd.factorize(group_key(cases, "day"), sort=True)
-    length = max(np.sqrt(len(days)), group_key(cases, "lead").max() / pd.Timedelta(days=1))
-    return day * max(round(len(days) / length), 1) // len(days)
+def _daily_sums(values: np.ndarray, day: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """[day, group] from three arrays of [case]."""
+    days, groups = day.max() + 1, group.max() + 1
+    return np.bincount(day * groups + group, values, minlength=days * groups).reshape(days, groups)
+
+
+def _daily_mean_score(daily_loss: np.ndarray, daily_cases: np.ndarray) -> np.ndarray:
+    """[day, group]: a series whose mean over days is the mean loss over cases. NaN on days with none.
+
+    A day departs from that mean in proportion to its number of cases, so a thin day adds little variance.
+    """
+    daily_cases = np.where(daily_cases > 0, daily_cases, np.nan)
+    mean_loss = daily_loss.sum(axis=0) / np.nansum(daily_cases, axis=0)
+    departure = daily_loss - mean_loss * daily_cases
+    return mean_loss + departure / np.nanmean(daily_cases, axis=0)
+
+
+def _daily_root(daily_mse: np.ndarray) -> np.ndarray:
+    """[day, group]: a series whose mean is the RMSE, by the tangent of the square root (the delta method)."""
+    mse = np.nanmean(daily_mse, axis=0)
+    rmse = np.sqrt(mse)
+    slope = np.divide(1, 2 * rmse, out=np.zeros_like(rmse), where=rmse > 0)
+    return rmse + slope * (daily_mse - mse)

@@ -27,6 +27,10 @@ PROJECTS = {
 }
 
 
+def verdict_on(cases, settings):
+    return verdict(comparison(cases, settings), settings, has_neighbours=True)
+
+
 def trained(task, tables):
     tiny = {"model": {"hidden": 8, "members": 2}, "training": {"epochs": 2}}
     return train(tables, Settings.parse({"task": task, **tiny, **PROJECTS[task]}))
@@ -83,6 +87,7 @@ def test_the_picker_draws_each_station_and_names_stay_text(task, tables, opened)
         assert sorted(page.locator("#station option").all_text_contents()) == sorted(NAMES)
         assert page.text_content("h1") == page.text_content("#notes li") == MARKUP
         assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
+        assert page.is_visible("#lead") == (task != "fill")
         drawn = set()
         for name in NAMES:
             page.select_option("#station", label=name)
@@ -125,12 +130,12 @@ def test_the_report_of_ten_thousand_stations_stays_under_ten_megabytes(training)
 def test_the_verdict_says_whether_the_graph_helped(factor, says, training):
     cases = training.held_out.astype({"value": float, "observed": float}).round({"value": 0, "observed": 0})
     cases["no_edges"] = cases.observed + factor * (cases.value - cases.observed)
-    assert says in verdict(comparison(cases, training.model), training.model)[1]
+    assert says in verdict_on(cases, training.model.settings)[1]
 
 
 def test_the_verdict_names_a_rival_that_wins_and_points_to_backtest(training):
     cases = training.held_out.assign(linear=(training.held_out.value + training.held_out.observed) / 2)
-    standing, graph = verdict(comparison(cases, training.model), training.model)
+    standing, graph = verdict_on(cases, training.model.settings)
     assert "100.0% above that of the linear model" in standing
     assert "backtest" in graph
 

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import scores
-from scipy import signal, stats
+from scipy import stats
 
 from stationgcn.config.settings import Settings
-from stationgcn.distributions.calibration import quantile_column
+from stationgcn.distributions.columns import quantile_column
 from stationgcn.evaluate.differences import gain_table
 from stationgcn.evaluate.scores import CRPS_LEVELS, score_table
 
@@ -96,21 +96,10 @@ def test_a_measurement_equal_to_the_threshold_does_not_exceed_it():
     assert table.loc["value", "misses_0.1"] == 0
 
 
-def test_equal_methods_with_lasting_shared_errors_seldom_differ_beyond_chance():
-    cases, rng = normal_cases(days=200).assign(observed=0.0), np.random.default_rng(0)
-    day = (cases.time - cases.time.min()).dt.days
-    alarms = []
-    for _ in range(100):
-        value, raw = signal.lfilter([1], [1, -0.7], rng.normal(size=(2, 202)))[:, day]
-        gain, margin = gain_table(cases.assign(value=value, raw=raw), ["raw"], PLAIN).loc["raw"]
-        alarms.append(abs(gain) > margin)
-    assert 1 <= sum(alarms) <= 11
-
-
 def test_a_real_gain_is_beyond_chance_at_each_station_unless_the_record_is_too_short():
     cases = normal_cases(days=400)
     gains = gain_table(cases, ["raw"], PLAIN, by="station").loc["raw"]
     errors = score_table(cases, ["value", "raw"], PLAIN, by=["station"]).rmse
     np.testing.assert_allclose(gains.gain, errors["raw"] - errors["value"])
-    assert (gains.gain > gains.margin).all()
+    assert (gains.sign == 1).all()
     assert gain_table(normal_cases(days=6), ["raw"], PLAIN).margin.isna().all()

@@ -16,7 +16,16 @@ from stationgcn.model.preparation import link, prepare
 from stationgcn.model.training import train
 from stationgcn.read.tables import Tables
 
-ROUND = 8  # trials proposed at once, however many workers there are, so that they do not change the search
+TRIALS_PER_ROUND = 8  # proposed at once, so that the number of workers does not change the search
+SIGNIFICANT_DIGITS = 3  # of a proposed value, as a project file would have it
+
+SEARCH_SPACE: dict[str, BaseDistribution] = {
+    "model.hidden": IntDistribution(16, 128, step=16),
+    "model.layers": IntDistribution(1, 3),
+    "training.weight_decay": FloatDistribution(0.01, 10, log=True),
+    "training.input_noise": FloatDistribution(0.02, 1.5, log=True),
+}
+THRESHOLD_FACTOR = 3  # `graph.threshold_km` is searched from its default over this to its default times this
 
 Changes = dict[str, float]  # by keys such as `model.hidden`
 
@@ -30,6 +39,7 @@ class Outcome:
 
 
 def changed(settings: Settings, changes: dict[str, float] | dict[str, None]) -> Settings:
+    """A copy of the settings with the changes made."""
     values = settings.model_dump()
     for name, value in changes.items():
         section, key = name.split(".")
@@ -64,28 +74,33 @@ class Search:
         self.settings, self.space = settings, _space(tables, settings)
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         sampler = optuna.samplers.TPESampler(
-            seed=settings.training.seed, n_startup_trials=ROUND - 1, constant_liar=True
+            seed=settings.training.seed,
+            n_startup_trials=TRIALS_PER_ROUND - 1,  # the first round, trial 0 apart, is drawn at random
+            constant_liar=True,  # keeps the trials of one round apart
         )
         self.study = optuna.create_study(sampler=sampler)
         self.proposed = 0
         self.finished = 0
 
     def propose(self) -> Changes:
-        """The next trial's changes, at three significant digits, as a project file would have them."""
+        """The next trial's changes."""
         self.proposed += 1
-        chosen = self.study.ask(self.space).params if self.proposed > 1 else {}
-        return {key: type(value)(float(f"{value:.3g}")) for key, value in chosen.items()}
+        if self.proposed == 1:
+            return {}
+        chosen = self.study.ask(self.space).params
+        return {key: _rounded(value) for key, value in chosen.items()}
 
     def record(self, number: int, outcome: Outcome | None) -> None:
         """`None` for a trial that failed or ran out of time."""
+        number_in_study = number - 1  # Optuna never hears of trial 0
         if outcome is None:
-            self.study.tell(number - 1, state=optuna.trial.TrialState.FAIL)
+            self.study.tell(number_in_study, state=optuna.trial.TrialState.FAIL)
             return
         self.finished += 1
         if number == 0:
             self.first = self.best = outcome
         else:
-            self.study.tell(number - 1, outcome.score)
+            self.study.tell(number_in_study, outcome.score)
             self.best = min(self.best, outcome, key=lambda one: one.score)
 
     def summary(self) -> str:
@@ -95,28 +110,39 @@ class Search:
         if best is first:
             return f"{done} as the project stands.\nNo trial did better: keep the project file as it is."
         cases = best.cases.assign(first=first.cases["value"].to_numpy())
-        gain, margin = gain_table(cases, ["first"], self.settings).loc["first"]
-        sections: dict[str, Changes] = {}
-        for name, value in sorted(best.changes.items()):
-            section, key = name.split(".")
-            sections.setdefault(section, {})[key] = value
+        gain, sign = gain_table(cases, ["first"], self.settings).loc["first", ["gain", "sign"]]
+        if sign > 0:
+            advice = "The best of many trials looks better than it is; confirm it with `backtest`."
+        else:
+            advice = "That gain could be chance, so the present settings may serve as well."
         lines = [
             f"{done} as the project stands, {figure(best.score)} at best ({gain / first.score:.1%} lower).",
-            "The best of many trials looks better than it is; confirm it with `backtest`."
-            if gain > margin
-            else "That gain could be chance, so the present settings may serve as well.",
+            advice,
             "For the best trial, merge these lines into the project file:",
+            "",
+            _as_yaml(best.changes),
         ]
-        return "\n".join([*lines, "", yaml.safe_dump(sections).rstrip()])
+        return "\n".join(lines)
+
+
+def _rounded(value: float) -> float:
+    """To `SIGNIFICANT_DIGITS`. An integer stays one."""
+    rounded = float(f"{value:.{SIGNIFICANT_DIGITS}g}")
+    return int(rounded) if isinstance(value, int) else rounded
+
+
+def _as_yaml(changes: Changes) -> str:
+    sections: dict[str, Changes] = {}
+    for name, value in sorted(changes.items()):
+        section, key = name.split(".")
+        sections.setdefault(section, {})[key] = value
+    return yaml.safe_dump(sections).rstrip()
 
 
 def _space(tables: Tables, settings: Settings) -> dict[str, BaseDistribution]:
-    space: dict[str, BaseDistribution] = {
-        "model.hidden": IntDistribution(16, 128, step=16),
-        "model.layers": IntDistribution(1, 3),
-        "training.weight_decay": FloatDistribution(0.01, 10, log=True),
-        "training.input_noise": FloatDistribution(0.02, 1.5, log=True),
-    }
+    """`SEARCH_SPACE`, and the graph's threshold unless its default is zero."""
+    space = dict(SEARCH_SPACE)
     if usual_km := link(prepare(tables, changed(settings, {"graph.threshold_km": None}))).threshold_km:
-        space["graph.threshold_km"] = FloatDistribution(usual_km / 3, usual_km * 3, log=True)
+        shortest_km, longest_km = usual_km / THRESHOLD_FACTOR, usual_km * THRESHOLD_FACTOR
+        space["graph.threshold_km"] = FloatDistribution(shortest_km, longest_km, log=True)
     return space

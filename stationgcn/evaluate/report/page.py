@@ -15,12 +15,24 @@ from stationgcn.evaluate.verdict import LABELS, comparison, figure, methods_in, 
 from stationgcn.model.model import Model
 from stationgcn.read.tables import KEYS, Tables
 
+# What the page shows at most.
 MOST_NOTES = 200
+LONGEST_NOTE = 1000  # characters
+MOST_TABLE_ROWS = 1000  # by lead or by month
+MOST_INPUTS = 12  # of those that mattered
+
+FINE_CRPS_QUANTILES = 9  # with fewer, the page says that the CRPS is coarse
 
 _PAGES = Environment(
     loader=PackageLoader("stationgcn.evaluate.report", "assets"), autoescape=True, undefined=StrictUndefined
 )
 _PAGES.filters |= {"figure": figure, "duration": format_duration}
+_PAGES.globals |= {
+    "LONGEST_NOTE": LONGEST_NOTE,
+    "MOST_TABLE_ROWS": MOST_TABLE_ROWS,
+    "MOST_INPUTS": MOST_INPUTS,
+    "FINE_CRPS_QUANTILES": FINE_CRPS_QUANTILES,
+}
 _PAGES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
@@ -48,7 +60,7 @@ def render_report(
         cases=cases,
         notes=notes[:MOST_NOTES],
         more_notes=len(notes) - MOST_NOTES,
-        gaps=_gaps(tables) if tables else [],
+        gaps=_missing_values(tables) if tables else [],
         **(_results(cases, methods, model, curves, tables) if len(cases) else {}),
     )
 
@@ -56,16 +68,18 @@ def render_report(
 def _results(
     cases: pd.DataFrame, methods: list[str], model: Model, curves: pd.DataFrame | None, tables: Tables | None
 ) -> dict[str, Any]:
-    settings, overall = model.settings, comparison(cases, model)
+    """The template's variables that need cases. The script finds `data` as `DATA`."""
+    settings = model.settings
+    overall = comparison(cases, settings)
     cases = cases.astype({"station": "category", "status": "category"})
-    by_lead, by_month, by_station = (
-        figures.breakdown(cases, methods, settings, by) for by in ("lead", "month", "station")
-    )
+    by_lead = figures.breakdown(cases, methods, settings, "lead")
+    by_month = figures.breakdown(cases, methods, settings, "month")
+    by_station = figures.breakdown(cases, methods, settings, "station")
     network = figures.network(by_station, methods, model, tables)
     leads = by_lead[methods].assign(hours=by_lead.index / pd.Timedelta(hours=1))
     score = headline_score(settings)
     return {
-        "verdict": verdict(overall, model),
+        "verdict": verdict(overall, settings, has_neighbours=model.graph.has_neighbours),
         "score": score,
         "methods": methods,
         "labels": LABELS,
@@ -79,7 +93,6 @@ def _results(
         "data": {
             "score": score.upper(),
             "target": settings.target,
-            "task": settings.task,
             "circular": is_circular(settings),
             "methods": [[method, LABELS[method]] for method in methods],
             "network": network,
@@ -92,14 +105,17 @@ def _results(
     }
 
 
-def _gaps(tables: Tables) -> list[tuple[str, str, int, float]]:
+def _missing_values(tables: Tables) -> list[tuple[str, str, int, float]]:
     """Each variable's table, name, count of values, and share of its stations × times that have none."""
     gaps = []
     for name in ("observations", "forecasts"):
         table = getattr(tables, name)
-        if table is not None and len(table):
-            keys = [key for key in (*KEYS[name], "member") if key in table]
-            places = table["station"].nunique() * table.groupby(keys[1:], dropna=False).ngroups
-            for column, count in table.drop(columns=keys).count().items():
-                gaps.append((name, column, count, max(1 - count / places, 0)))
+        if table is None or table.empty:
+            continue
+        keys = [key for key in (*KEYS[name], "member") if key in table]
+        keys_within_station = [key for key in keys if key != "station"]
+        rows_per_station = table.groupby(keys_within_station, dropna=False).ngroups
+        possible = table["station"].nunique() * rows_per_station
+        for variable, count in table.drop(columns=keys).count().items():
+            gaps.append((name, variable, count, max(1 - count / possible, 0)))
     return gaps

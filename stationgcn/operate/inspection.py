@@ -1,5 +1,6 @@
 """What was read, matched, merged and masked, and what the graph looks like."""
 
+import calendar
 from datetime import datetime
 
 import numpy as np
@@ -13,7 +14,22 @@ from stationgcn.read.reading import listed
 from stationgcn.read.sources import read_tables
 from stationgcn.read.tables import Tables
 
+MOST_LEADS_LISTED = 12
+MOST_STATIONS_LISTED = 20
+STORED_DIGITS = 7  # significant digits of single precision
+
+# Local time skips an hour early on a Sunday, in the spring of either hemisphere.
+CLOCK_CHANGE_HOURS = (1, 2, 3)
+CLOCK_CHANGE_MONTHS = (3, 4, 9, 10)
+MOST_GAPS_PER_CLOCK_CHANGE = 20  # gaps of one hour; among more, some fall on such a Sunday by chance
+
+# The search for a shift in time between forecasts and observations.
 MOST_SHIFT_HOURS = 14  # the largest offset of any zone
+MOST_SHIFTS_TRIED = 4 * MOST_SHIFT_HOURS + 1  # every half hour, either way
+SHIFT_SAMPLE_RUNS, SHIFT_SAMPLE_LEADS, SHIFT_SAMPLE_STATIONS = 500, 48, 50  # at most, to keep it quick
+LEAST_SHIFT_PAIRS = 50  # of forecast and observation, for a shift to be judged
+LEAST_STATION_PAIRS = 3  # that some station must have, for its errors to have a spread
+CLEARLY_BETTER = 0.85  # a shift is reported if it leaves less than this share of the errors' spread
 
 
 class TableSummary(Section):
@@ -59,7 +75,7 @@ class Inspection(Section):
             lines.append(f"{name}: {table.source}, {table.rows:,} rows, {table.stations:,} stations{period}")
         lines.append(f"step: {format_duration(self.step)}")
         if self.leads:
-            lines.append(f"leads: {listed(map(format_duration, self.leads), 12)}")
+            lines.append(f"leads: {listed(map(format_duration, self.leads), MOST_LEADS_LISTED)}")
         variables = pd.DataFrame([variable.model_dump() for variable in self.variables])
         lines += ["", variables.to_string(index=False, float_format="{:.5g}".format), ""]
         graph = self.graph
@@ -67,10 +83,10 @@ class Inspection(Section):
         lines.append(
             f"graph: {graph.stations:,} stations, linked within {graph.threshold_km:g} km; {degrees}"
         )
-        lines += [f"isolated stations: {listed(graph.isolated, 20) or 'none'}", ""]
-        return "\n".join(
-            [*lines, *self.notes, *(f"warning: {warning}" for warning in self.warnings)]
-        ).rstrip()
+        lines += [f"isolated stations: {listed(graph.isolated, MOST_STATIONS_LISTED) or 'none'}", ""]
+        lines += self.notes
+        lines += [f"warning: {warning}" for warning in self.warnings]
+        return "\n".join(lines).rstrip()
 
 
 def inspect_project(project: Project) -> Inspection:
@@ -87,6 +103,8 @@ def inspect_project(project: Project) -> Inspection:
         _variable("forecasts", name, values, 0)
         for name, values in zip(record.layout.predictors, data["forecast"].values, strict=True)
     ]
+    warnings = _clock_change_warnings(tables, project)
+    warnings += _time_shift_warnings(data, record.accepted(project.target), project.target)
     return Inspection(
         tables={name: _table(tables, name) for name in SOURCES if name in tables.places},
         step=record.layout.step,
@@ -101,8 +119,7 @@ def inspect_project(project: Project) -> Inspection:
             isolated=data["station"].values[graph.degrees == 0].tolist(),
         ),
         notes=data.attrs["notes"],
-        warnings=_clock_changes(tables, project)
-        + _shift(data, record.accepted(project.target), project.target),
+        warnings=warnings,
     )
 
 
@@ -116,49 +133,79 @@ def _table(tables: Tables, name: str) -> TableSummary:
 
 def _variable(table: str, name: str, values: np.ndarray, rejected: int) -> VariableSummary:
     values = values[np.isfinite(values)]
-    low, mean, high = (float(f"{f(values):.7g}") if len(values) else None for f in (np.min, np.mean, np.max))
+    low = mean = high = None
+    if len(values):
+        statistics = values.min(), values.mean(), values.max()
+        low, mean, high = (float(f"{statistic:.{STORED_DIGITS}g}") for statistic in statistics)
     return VariableSummary(
         table=table, name=name, values=len(values), rejected=rejected, min=low, mean=mean, max=high
     )
 
 
-def _clock_changes(tables: Tables, project: Project) -> list[str]:
+def _clock_change_warnings(tables: Tables, project: Project) -> list[str]:
     """An hour that every station lacks, early on a Sunday when clocks go forward, suggests local time."""
     if tables.observations is None or project.observations.timezone:
         return []
     hours = pd.DatetimeIndex(tables.observations["time"].unique()).floor("h").unique().sort_values()
     hour = pd.Timedelta(hours=1)
-    lone = (hours + hour).difference(hours).intersection(hours - hour)
-    skipped = lone[(lone.day_of_week == 6) & lone.hour.isin([1, 2, 3]) & lone.month.isin([3, 4, 9, 10])]
-    if not len(skipped) or len(lone) > 20 * len(skipped):
+    one_hour_gaps = (hours + hour).difference(hours).intersection(hours - hour)
+    skipped = one_hour_gaps[
+        (one_hour_gaps.day_of_week == calendar.SUNDAY)
+        & one_hour_gaps.hour.isin(CLOCK_CHANGE_HOURS)
+        & one_hour_gaps.month.isin(CLOCK_CHANGE_MONTHS)
+    ]
+    if skipped.empty or len(one_hour_gaps) > MOST_GAPS_PER_CLOCK_CHANGE * len(skipped):
         return []
     return [
         f"observations lack the hour {listed(skipped)}, as local time does; if they are local, set `timezone`"
     ]
 
 
-def _shift(data: xr.Dataset, observed: np.ndarray, target: str) -> list[str]:
-    """Whether the forecasts' changes fit the observations' clearly better at another time."""
+def _time_shift_warnings(data: xr.Dataset, observed: np.ndarray, target: str) -> list[str]:
+    """Whether the forecasts fit the observations [time, station] clearly better at another time.
+
+    The fit is the spread of a station's errors, so a steady bias does not count.
+    """
     if target not in data["predictor"].values or data.sizes["time"] < 3:
         return []
-    forecast = data["forecast"].sel(predictor=target).values[-500:, :48]
-    both = np.flatnonzero(np.isfinite(forecast).any(axis=(0, 1)) & np.isfinite(observed).any(axis=0))
-    some = both[:: len(both) // 50 + 1] if len(both) else [0]
-    forecast = forecast[..., some]
-    valid = data["issue_time"].values[-500:, None] + data["lead"].values[:48]
-    times = data.indexes["time"]
-    step = times[1] - times[0]
-    padded = np.pad(observed[:, some], ((0, 1), (0, 0)), constant_values=np.nan)
-    most, errors = max(pd.Timedelta(hours=MOST_SHIFT_HOURS) // step, 1), {}
-    for steps in np.unique(np.linspace(-most, most, 57).round().astype(int)).tolist():
-        at = times.get_indexer((valid + steps * step.to_timedelta64()).ravel()).reshape(valid.shape)
-        error = pd.DataFrame((forecast - padded[at]).reshape(-1, forecast.shape[-1]))
-        if steps == 0 and not error.count().any():
+    runs = data.isel(issue_time=slice(-SHIFT_SAMPLE_RUNS, None), lead=slice(SHIFT_SAMPLE_LEADS))
+    forecast = runs["forecast"].sel(predictor=target).values  # [run, lead, station]
+    valid_time = runs["issue_time"].values[:, None] + runs["lead"].values  # [run, lead]
+    stations = _stations_with_both(forecast, observed)
+    forecast = forecast[..., stations].reshape(-1, len(stations))  # [run and lead, station]
+    observations = pd.DataFrame(observed[:, stations], index=data.indexes["time"])
+    step = observations.index[1] - observations.index[0]
+
+    error_spread = {}  # of the median station, by the shift in steps
+    for steps in _shifts_to_try(step):
+        shifted_time = valid_time.ravel() + steps * step.to_timedelta64()
+        error = forecast - observations.reindex(shifted_time)
+        pairs = error.count()  # [station]
+        if steps == 0 and not pairs.any():
             return ["observations and forecasts share no valid time; check `timezone`, `stamp` and `step`"]
-        if (error.count() > 2).any() and error.count().sum() >= 50:
-            errors[steps] = error.std().median()
-    best = min(errors, key=lambda steps: (errors[steps], abs(steps)), default=0)
-    if best == 0 or errors[best] >= 0.85 * errors.get(0, 0):
+        if pairs.max() >= LEAST_STATION_PAIRS and pairs.sum() >= LEAST_SHIFT_PAIRS:
+            error_spread[steps] = error.std().median()
+
+    best = min(error_spread, key=lambda steps: (error_spread[steps], abs(steps)), default=0)
+    if best == 0 or error_spread[best] >= CLEARLY_BETTER * error_spread.get(0, 0):
         return []
     shift = f"{format_duration(abs(best) * step)} {'later' if best > 0 else 'earlier'}"
     return [f"forecasts fit the observations stamped {shift} best; check `timezone`, `stamp` and `lead`"]
+
+
+def _stations_with_both(forecast: np.ndarray, observed: np.ndarray) -> np.ndarray:
+    """The positions of a sample of those with forecasts and observations; the first station if none has."""
+    has_forecast = np.isfinite(forecast).any(axis=(0, 1))
+    has_observation = np.isfinite(observed).any(axis=0)
+    stations = np.flatnonzero(has_forecast & has_observation)
+    if not len(stations):
+        return np.array([0])
+    stride = len(stations) // SHIFT_SAMPLE_STATIONS + 1
+    return stations[::stride]
+
+
+def _shifts_to_try(step: pd.Timedelta) -> list[int]:
+    """In steps, zero among them, and at least one step either way."""
+    most_steps = max(pd.Timedelta(hours=MOST_SHIFT_HOURS) // step, 1)
+    shifts = np.linspace(-most_steps, most_steps, MOST_SHIFTS_TRIED)
+    return np.unique(shifts.round().astype(int)).tolist()

@@ -11,6 +11,19 @@ from stationgcn.config.errors import InputError
 from stationgcn.model.atomic import atomic_write
 from stationgcn.read.columns.cells import FORMULA
 
+# Columns that NetCDF holds as coordinates, with their CF attributes.
+_TIME_ATTRIBUTES = {
+    "time": {"standard_name": "time"},
+    "issue_time": {"standard_name": "forecast_reference_time"},
+}
+_PLACE_ATTRIBUTES = {
+    "latitude": {"standard_name": "latitude", "units": "degrees_north"},
+    "longitude": {"standard_name": "longitude", "units": "degrees_east"},
+    "elevation": {"standard_name": "altitude", "units": "m"},
+}
+_TIME_ENCODING = {"units": "seconds since 1970-01-01", "dtype": "float64"}
+_TEXT_ENCODING = {"dtype": "S1"}  # arrays of characters
+
 
 def check_output(path: str | Path) -> None:
     """Refuse a path that `write_predictions` could not write, before any long work."""
@@ -31,7 +44,8 @@ def write_predictions(frame: pd.DataFrame, path: str | Path, stations: pd.DataFr
     path = Path(path)
     check_output(path)
     if stations is not None and path.suffix.lower() == ".nc":
-        frame = frame.merge(stations.filter(["station", *_PLACE_UNITS]), on="station", how="left")
+        places = stations.filter(["station", *_PLACE_ATTRIBUTES])
+        frame = frame.merge(places, on="station", how="left")
     with atomic_write(path) as draft:
         _WRITERS[path.suffix.lower()](frame, draft)
 
@@ -49,30 +63,26 @@ def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
 
 def _write_netcdf(frame: pd.DataFrame, path: Path) -> None:
     """A `timeSeries` as an indexed ragged array (CF appendix H.2.5): one sample for each row."""
-    owner, ids = pd.factorize(frame["station"].astype(str), sort=True)
-    cube = xr.Dataset(attrs={"Conventions": "CF-1.8", "featureType": "timeSeries", "source": "stationgcn"})
-    cube.coords["station_id"] = "station", ids.to_numpy(object), {"cf_role": "timeseries_id"}
-    cube["station_index"] = "sample", owner.astype(np.int32), {"instance_dimension": "station"}
+    station_index, ids = pd.factorize(frame["station"].astype(str), sort=True)
+    dataset = xr.Dataset(attrs={"Conventions": "CF-1.8", "featureType": "timeSeries", "source": "stationgcn"})
+    dataset.coords["station_id"] = xr.Variable("station", ids.to_numpy(object), {"cf_role": "timeseries_id"})
+    dataset["station_index"] = xr.Variable(
+        "sample", station_index.astype(np.int32), {"instance_dimension": "station"}
+    )
     for name, column in frame.drop(columns="station").items():
-        if name in ("time", "issue_time"):
-            stamps = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy()
-            standard = {"standard_name": "time" if name == "time" else "forecast_reference_time"}
-            cube.coords[name] = (
-                "sample",
-                stamps,
-                standard,
-                {"units": "seconds since 1970-01-01", "dtype": "float64"},
-            )
-        elif name in _PLACE_UNITS:
-            places = column.groupby(owner).first().to_numpy(float)
-            standard = {"standard_name": "altitude" if name == "elevation" else name}
-            cube.coords[name] = "station", places, standard | {"units": _PLACE_UNITS[name]}
+        if name in _TIME_ATTRIBUTES:
+            utc = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy()
+            dataset.coords[name] = xr.Variable("sample", utc, _TIME_ATTRIBUTES[name], _TIME_ENCODING)
+        elif name in _PLACE_ATTRIBUTES:
+            by_station = column.groupby(station_index).first().to_numpy(float)
+            dataset.coords[name] = xr.Variable("station", by_station, _PLACE_ATTRIBUTES[name])
         elif pd.api.types.is_numeric_dtype(column):
-            cube[name] = "sample", column.to_numpy(na_value=np.nan) if column.hasnans else column.to_numpy()
+            numbers = column.to_numpy(na_value=np.nan) if column.hasnans else column.to_numpy()
+            dataset[name] = xr.Variable("sample", numbers)
         else:
-            cube[name] = "sample", column.astype(str).fillna("").to_numpy(object), {}, {"dtype": "S1"}
-    cube.to_netcdf(path, engine="netcdf4")
+            text = column.astype(str).fillna("").to_numpy(object)
+            dataset[name] = xr.Variable("sample", text, encoding=_TEXT_ENCODING)
+    dataset.to_netcdf(path, engine="netcdf4")
 
 
-_PLACE_UNITS = {"latitude": "degrees_north", "longitude": "degrees_east", "elevation": "m"}
 _WRITERS = {".csv": _write_csv, ".parquet": _write_parquet, ".nc": _write_netcdf}

@@ -22,10 +22,8 @@ import yaml
 import stationgcn
 from stationgcn.config.settings import GraphSettings, Settings
 from stationgcn.graph.stations import link_stations
-from stationgcn.model.preparation import link, prepare, settle
-from stationgcn.model.training import cut_windows, fit_network
-from stationgcn.network.devices import training_precision
-from stationgcn.network.ensemble import limited_threads
+from stationgcn.model.training import train
+from stationgcn.network.devices import limited_threads, training_precision
 from stationgcn.network.layers import Dense
 from stationgcn.read.tables import Tables
 
@@ -97,22 +95,14 @@ def step_rate() -> str:
     settings = Settings.parse(
         {"task": "forecast", "target": "temperature", "horizon": "12h", "variables": KINDS}
     )
-    record = prepare(stationgcn.simulate(25, 7000, step="1h", leads=0), settings)
-    network, marks = link(record), []
-    basis = settle(record, network)
-    fitted = fit_network(
-        cut_windows(record, network, basis),
-        network,
-        basis,
-        lambda done, _: marks.append((done, time.perf_counter())),
-    )
-    layers = fitted.ensemble.network
+    stations, marks = 25, []
+    tables = stationgcn.simulate(stations, 7000, step="1h", leads=0)
+    training = train(tables, settings, lambda done, _: marks.append((done, time.perf_counter())))
+    layers = training.model.part.fold_models.network
     weights = sum(layer.weight.numel() for layer in layers.modules() if isinstance(layer, Dense))
-    flop = (
-        (6 * (weights - layers.enter_traits.weight.numel()) - 2 * layers.enter.weight.numel())
-        * 25
-        * fitted.plan.batch_size
-    )
+    # The embedding is multiplied once for all samples, and the inputs need no gradient.
+    per_row = 6 * (weights - layers.from_embedding.weight.numel()) - 2 * layers.from_inputs.weight.numel()
+    flop = per_row * stations * int(training.chosen["batch_size"])
     steps, seconds = np.subtract(marks[-1], marks[0])
     rate, peaks = flop * steps / seconds / 1e9, []
     with limited_threads(1):

@@ -24,12 +24,12 @@ HIDDEN = 10
 
 
 class GCN(nn.Module):
-    """`log_softmax(Â relu(Â X W0) W1)`, as `members` independent networks."""
+    """`log_softmax(Â relu(Â X W0) W1)`, as `starts` independent networks."""
 
-    def __init__(self, members: int):
+    def __init__(self, starts: int):
         super().__init__()
-        self.first = GraphConvolution(len(CLUB), HIDDEN, members=members, bias=False)
-        self.second = GraphConvolution(HIDDEN, 2, members=members, bias=False)
+        self.first = GraphConvolution(len(CLUB), HIDDEN, folds=starts, bias=False)
+        self.second = GraphConvolution(HIDDEN, 2, folds=starts, bias=False)
         for weight in self.parameters():
             nn.init.uniform_(weight, -(weight.shape[-1] ** -0.5), weight.shape[-1] ** -0.5)
 
@@ -39,21 +39,21 @@ class GCN(nn.Module):
 
 @dataclass(frozen=True)
 class History:
-    loss: np.ndarray  # [epoch, member] on the labelled people
-    guess: np.ndarray  # [epoch, member, person]
+    loss: np.ndarray  # [epoch, start] on the labelled people
+    guess: np.ndarray  # [epoch, start, person]
 
     @property
     def right(self) -> np.ndarray:
-        """[epoch, member]: how many of the 34 are in their true faction."""
+        """[epoch, start]: how many of the 34 are in their true faction."""
         return (self.guess == FACTION.numpy()).sum(axis=-1)
 
 
-def train(labelled: list[int], *, members: int = 10, epochs: int = 500, seed: int = 0) -> History:
-    """Learn from the factions of the `labelled` people alone, from `members` random starts."""
+def train(labelled: list[int], *, starts: int = 10, epochs: int = 500, seed: int = 0) -> History:
+    """Learn from the factions of the `labelled` people alone, from `starts` random starts."""
     torch.manual_seed(seed)
-    adjacency = Adjacency(normalise(nx.to_scipy_sparse_array(CLUB, weight=None)), members=members)
-    features, wanted = torch.eye(len(CLUB)).repeat(members, 1, 1), FACTION[labelled].expand(members, -1)
-    network = GCN(members)
+    adjacency = Adjacency(normalise(nx.to_scipy_sparse_array(CLUB, weight=None)), folds=starts)
+    features, wanted = torch.eye(len(CLUB)).repeat(starts, 1, 1), FACTION[labelled].expand(starts, -1)
+    network = GCN(starts)
     optimiser = torch.optim.Adam(network.parameters())
     losses, guesses = [], []
     for _ in range(epochs):

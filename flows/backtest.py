@@ -18,6 +18,7 @@ from stationgcn.evaluate.verdict import comparison, verdict
 from stationgcn.flows.cluster import open_workers, parse_period, result_of
 from stationgcn.flows.stages import parse_time, publish, read, running, stage
 from stationgcn.flows.train import PROGRESS
+from stationgcn.model.model import Model
 from stationgcn.operate.claims import state_folder
 from stationgcn.operate.output import check_output, write_predictions
 from stationgcn.operate.summaries import score_summary
@@ -61,7 +62,7 @@ def backtest(
             futures = pool.mapper(replay, tables=tables, settings=project.settings)(jobs)
             result = stage(join)(_gather(futures), tables, tuple(hold_out))
 
-        model, about = result.training.model, _about(folds, project.task)
+        model, about = result.training.model, _about(folds, result.training.model)
         scores = stage(comparison)(result.cases, model.settings)
         page = stage(render_report)(
             result.cases,
@@ -107,9 +108,11 @@ def _log_results(run: Run, result: Backtest, scores: pd.DataFrame, page: str) ->
         run.log_file(f"scores_by_{group}.parquet", table.reset_index().to_parquet())
 
 
-def _about(folds: list[Fold], task: str) -> str:
+def _about(folds: list[Fold], model: Model) -> str:
     count, held = len(folds), len(folds[0].hold_out)
     about = f"Trained {'once' if count == 1 else f'{count} times'}, on what was known at the time."
     if held:
         return f"{about} Only held-out stations ({held}), which never report to the model, are scored."
-    return f"{about} Scored are observations hidden like the record's own gaps." if task == "fill" else about
+    if model.task.looks_ahead:
+        return f"{about} Scored are observations hidden like the record's own gaps."
+    return about

@@ -45,7 +45,7 @@ def predict(
             _check_output(output, project)
         live, archive = first is None and last is None, Archive.of(project)
         chosen = stage(find_model)(project, model).configured(project.settings)
-        if live and catch_up and project.task != "fill":
+        if live and catch_up and not chosen.task.looks_ahead:
             first = archive.resume_from()
 
         tables = read(project, since=_history_start(project, chosen, first, last))
@@ -63,7 +63,9 @@ def predict(
             issued = stage(archive.add)(rows, trained_until=chosen.trained_until)
             if catch_up:
                 archive.mark_caught_up(rows[archive.clock].max())
-        rows = rows.drop(columns=[name for name in chosen.baselines if name != "raw"])
+        rows = rows.drop(
+            columns=[name for name in chosen.baselines if name not in chosen.task.shown_baselines]
+        )
         if output is not None:
             stage(write_predictions)(rows, output, tables.stations)
 
@@ -89,5 +91,5 @@ def _history_start(
     """The earliest time that the predictions can depend on; `None` for the whole record."""
     if model.lookback is None or (first is None and last is not None):
         return None
-    latest = read_latest_time(project, "forecasts" if project.task == "correct" else "observations")
+    latest = read_latest_time(project, model.task.main_table)
     return min(first or latest, latest) - model.lookback

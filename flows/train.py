@@ -14,8 +14,7 @@ from stationgcn.config.project import Project
 from stationgcn.evaluate.scores import score_table
 from stationgcn.flows.stages import announce, publish, read, run_tags, running, stage
 from stationgcn.model.model import Model
-from stationgcn.model.preparation import link, prepare, settle
-from stationgcn.model.training import assemble, cut_windows, fit_network
+from stationgcn.model.training import train as train_model
 from stationgcn.network.devices import select_device
 from stationgcn.network.trainer import Progress
 from stationgcn.operate.claims import state_folder
@@ -47,13 +46,8 @@ def train(project_file: str | Path = "stationgcn.yml", overrides: Sequence[str] 
         store = stage(open_store)(project)
 
         tables = read(project)
-        record = stage(prepare)(tables, project.settings)
-        graph = stage(link)(record)
-        basis = stage(settle)(record, graph)
-        examples = stage(cut_windows)(record, graph, basis)
-        fitted = stage(fit_network)(examples, graph, basis, PROGRESS.get())
-        training = stage(assemble)(record, basis, examples, fitted)
-        del record, examples, fitted  # most of the memory
+        # Screen, link stations, transform, cut windows, fit the network, calibrate: each is a task.
+        training = train_model(tables, project.settings, PROGRESS.get(), stage=stage)
 
         model = training.model
         with (

@@ -7,8 +7,8 @@ from stationgcn.config.errors import InputError
 
 if TYPE_CHECKING:
     from stationgcn.data.simulation import simulate
+    from stationgcn.model.loading import load
     from stationgcn.model.model import Model
-    from stationgcn.model.storage import load
     from stationgcn.model.training import fit
 
 __all__ = ["InputError", "Model", "fit", "load", "simulate"]
@@ -16,7 +16,7 @@ __all__ = ["InputError", "Model", "fit", "load", "simulate"]
 _HOMES = {
     "Model": "model.model",
     "fit": "model.training",
-    "load": "model.storage",
+    "load": "model.loading",
     "simulate": "data.simulation",
 }
 

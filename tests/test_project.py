@@ -28,8 +28,8 @@ def test_overrides_reach_into_sections_and_bare_paths(file):
     [
         ("graph.treshold_km=3", "graph: unknown key 'treshold_km'; did you mean 'threshold_km'"),
         ("window=7", "window: 7 is not a duration"),
-        ("task=forecast", "needs a horizon"),
-        ("forecasts=", "needs forecasts"),
+        ("task=forecast", "needs the key `horizon`"),
+        ("forecasts=", "needs the key `forecasts`"),
         ("quantiles=[5, 95]", "quantiles.0"),
         ("variables.t={min: 3, max: 1}", "min must be below max"),
         ("seed", "KEY=VALUE"),

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import yaml
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.schema import Section
@@ -31,12 +31,6 @@ class Project(Choices):
     forecasts: Source | None = None
     schedule: Schedule = Schedule()
     _file: Path = PrivateAttr(Path("stationgcn.yml"))
-
-    @model_validator(mode="after")
-    def _check_sources(self) -> Self:
-        if self.task == "correct" and self.forecasts is None:
-            raise ValueError("task 'correct' needs forecasts; add `forecasts: FILE`")
-        return self
 
     @property
     def file(self) -> Path:

@@ -8,8 +8,16 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from stationgcn.config.schema import Duration, Section
 
 TaskName = Literal["correct", "forecast", "fill"]
+NetworkKind = Literal["gcn", "funet"]  # each is a module of `network/architectures`
 Fusion = Literal["concat", "add", "multiply"]
 Loss = Literal["mse", "mae", "crps"]
+
+# The keys that each task cannot do without, and an example of each for the message.
+REQUIRED_KEYS: dict[TaskName, dict[str, str]] = {
+    "correct": {"forecasts": "FILE"},
+    "forecast": {"horizon": "12h"},
+    "fill": {},
+}
 
 
 class Variable(Section):
@@ -41,13 +49,18 @@ class GraphSettings(Section):
 
 
 class ModelSettings(Section):
-    kind: Literal["gcn", "funet"] = "gcn"
+    kind: NetworkKind = "gcn"
     fusion: Fusion = "concat"
     activation: Literal["tanh", "relu", "gelu"] = "tanh"
     loss: Loss | None = None  # mse; crps for precipitation
     hidden: int = Field(default=64, ge=1, le=1024)
     layers: int = Field(default=2, ge=1, le=8)
-    members: int = Field(default=4, ge=2, le=16)  # each holds out its own blocks of time
+    members: int = Field(default=4, ge=2, le=16)  # networks that are averaged
+
+    @property
+    def folds(self) -> int:
+        """Each network is one fold of a cross-validation. The code keeps "member" for a weather model's."""
+        return self.members
 
 
 class TrainingSettings(Section):
@@ -91,8 +104,9 @@ class Choices(Section):
 
     @model_validator(mode="after")
     def _check_task(self) -> Self:
-        if self.task == "forecast" and self.horizon is None:
-            raise ValueError("task 'forecast' needs a horizon; add, say, `horizon: 12h`")
+        for key, example in REQUIRED_KEYS[self.task].items():
+            if key in type(self).model_fields and getattr(self, key) is None:
+                raise ValueError(f"task {self.task!r} needs the key `{key}`; add, say, `{key}: {example}`")
         if self.thresholds and self.variable(self.target).kind == "direction":
             raise ValueError("a direction cannot exceed a threshold; remove `thresholds`")
         return self
@@ -110,6 +124,10 @@ class Choices(Section):
     def variable(self, name: str) -> Variable:
         """The named variable's description; unbounded and continuous if there is none."""
         return self.variables.get(name, Variable())
+
+    def loss_of(self, target: str) -> Loss:
+        """Squared errors say little of whether it will rain at all, so precipitation has CRPS by default."""
+        return self.model.loss or ("crps" if self.variable(target).kind == "precipitation" else "mse")
 
 
 class Settings(Choices):

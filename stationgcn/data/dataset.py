@@ -6,10 +6,11 @@
 | `observed` | variable, time, station                  | measurements as given, on a regular time axis  |
 | `rejected` | variable, time, station                  | where quality control refuses the measurement  |
 | `forecast` | predictor, issue_time, lead, station     | the members' mean                              |
-| `spread`   | issue_time, lead, station                | the members' standard deviation of the target  |
+| `spread`   | target, issue_time, lead, station        | the members' standard deviation                |
 
 Every axis is sorted. Missing is NaN. An axis is empty where its table is absent. The value at a time
-holds what was measured in the step that ends then. `attrs["notes"]` says what was done to the data.
+holds what was measured in the step that ends then. `attrs["notes"]` says what was done to the data,
+and `attrs["without_coordinates"]` lists the stations whose rows were left out for that.
 """
 
 import math
@@ -22,7 +23,7 @@ import xarray as xr
 from stationgcn.config.errors import InputError
 from stationgcn.config.schema import format_duration
 from stationgcn.config.settings import Settings
-from stationgcn.data.layout import Layout, infer_layout, seconds
+from stationgcn.data.layout import Layout, seconds
 from stationgcn.data.resampling import cell_means, cell_spreads, report_shares, resample
 from stationgcn.read.columns.cells import is_among
 from stationgcn.read.columns.names import find
@@ -30,14 +31,13 @@ from stationgcn.read.reading import listed
 from stationgcn.read.sites import joined, respellings
 from stationgcn.read.tables import Tables, ids_in, variables_in
 
-__all__ = ["Layout", "infer_layout", "to_dataset"]
-
 MOST_STATIONS = 200_000
 MOST_STEPS = 5_000_000
 MOST_LEADS = 2_000
 MOST_VALUES = 2_000_000_000  # in one array, which is 8 GB
 MOST_EMPTY_VALUES = 20_000_000  # in an array that a few stray times stretch
-UNPLACED = "stations left out for lack of coordinates"
+LONG_AXIS_STEPS = 100_000  # from here on, stray times are looked for however small the array
+STRAY_GAP_SHARE = 0.9  # of the time axis; one gap so long is taken for a stray time
 
 
 def to_dataset(
@@ -50,28 +50,34 @@ def to_dataset(
         raise InputError(
             f"{len(stations):,} stations are over the limit of {MOST_STATIONS:,}; check `station`"
         )
-    time, observed = _observed(_rows(tables, "observations", stations, layout, notes), settings, layout)
-    issues, leads, forecast, spread = _forecast(
-        _rows(tables, "forecasts", stations, layout, notes), settings, layout
-    )
+    observations = _rows(tables, "observations", stations, layout, notes)
+    time, observed = _observed(observations, settings, layout)
+    forecasts = _rows(tables, "forecasts", stations, layout, notes)
+    issues, leads, forecast, spread = _forecast(forecasts, settings, layout)
     return xr.Dataset(
         {
             "site": (("station", "attribute"), sites),
             "observed": (("variable", "time", "station"), observed),
             "rejected": (("variable", "time", "station"), np.zeros(observed.shape, bool)),
             "forecast": (("predictor", "issue_time", "lead", "station"), forecast),
-            "spread": (("issue_time", "lead", "station"), spread),
+            "spread": (("target", "issue_time", "lead", "station"), spread),
         },
         {
             "station": stations,
             "attribute": list(layout.attributes),
             "variable": list(layout.variables),
             "predictor": np.array(layout.predictors, str),
+            "target": list(layout.targets),
             "time": time.astype("datetime64[s]"),
             "issue_time": issues.astype("datetime64[s]"),
             "lead": leads.astype("timedelta64[s]"),
         },
-        {"notes": notes},
+        {
+            "notes": notes,
+            "without_coordinates": sorted(
+                {*observations.without_coordinates, *forecasts.without_coordinates}
+            ),
+        },
     )
 
 
@@ -86,6 +92,7 @@ class _Rows:
     frame: pd.DataFrame | None = None
     station: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # [row] index on the axis
     codes: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    without_coordinates: tuple[str, ...] = ()  # the ids of the rows that were left out
 
     def values(self, name: str) -> np.ndarray:
         """A variable of the layout, without its missing-value codes."""
@@ -147,25 +154,28 @@ def _rows(tables: Tables, table: str, stations: pd.Index, layout: Layout, notes:
             f"{place}: no station in common with those that have coordinates ({examples}); {mend}"
         )
     station = at[codes]
-    if (at < 0).any():
-        notes.append(f"{table}: {UNPLACED}: {listed(sorted(found[at < 0]))}")
+    if without_coordinates := tuple(sorted(found[at < 0])):
+        notes.append(f"{table}: stations left out for lack of coordinates: {listed(without_coordinates)}")
         frame, station = frame[station >= 0], station[station >= 0]
     if unused := [header for header in variables_in(frame) if not find(header, names)]:
         notes.append(f"{table}: columns not used, being empty or absent in training: {listed(unused)}")
     far = {name: values for kind, name, values in layout.codes if kind == table}
-    return _Rows(table, place, len(stations), notes, frame, station, far)
+    return _Rows(table, place, len(stations), notes, frame, station, far, without_coordinates)
 
 
 def _observed(rows: _Rows, settings: Settings, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """The time axis in seconds, and the array `observed`."""
     if rows.frame is None:
         return np.zeros(0, int), np.empty((len(layout.variables), 0, rows.stations), np.float32)
     step_s, offset_s = round(layout.step.total_seconds()), round(layout.offset.total_seconds())
     time_s = seconds(rows.frame["time"])
-    back, between = np.divmod(offset_s - time_s, step_s)  # rounds each time up to a whole step
-    first, steps, between = -int(back.max()), int(np.ptp(back)) + 1, between > 0
+    step, remainder_s = np.divmod(time_s - offset_s, step_s)
+    between = remainder_s > 0
+    step += between  # a report between steps counts toward the next
+    first, steps = int(step.min()), int(np.ptp(step)) + 1
     _check_span(rows, time_s, steps, layout)
-    cell, size = (-first - back) * rows.stations + rows.station, steps * rows.stations
-    del back
+    cell, size = (step - first) * rows.stations + rows.station, steps * rows.stations
+    del step, remainder_s  # each is as long as the table
     observed = np.full((len(layout.variables), size), np.nan, np.float32)
     if resampled := between.any():
         rows.note(f"rows between steps of {format_duration(layout.step)}, counted toward the next", between)
@@ -182,11 +192,11 @@ def _observed(rows: _Rows, settings: Settings, layout: Layout) -> tuple[np.ndarr
 
 def _check_span(rows: _Rows, time_s: np.ndarray, steps: int, layout: Layout) -> None:
     """Refuse a time axis that is too long, before it takes any memory."""
-    if steps > 100_000 or steps * rows.stations * len(layout.variables) > MOST_EMPTY_VALUES:
+    if steps > LONG_AXIS_STEPS or steps * rows.stations * len(layout.variables) > MOST_EMPTY_VALUES:
         times = np.sort(pd.unique(time_s))
         at = int(np.diff(times, append=times[-1]).argmax())
         before, after, first, last = times.take([at, at + 1, 0, -1], mode="wrap").astype("datetime64[s]")
-        if after - before > 0.9 * (last - first):
+        if after - before > STRAY_GAP_SHARE * (last - first):
             gap = f"no rows between {before} and {after}"
             raise InputError(f"{rows.place}: {gap}; mend or remove the stray times")
         if steps > MOST_STEPS:
@@ -199,9 +209,11 @@ def _check_span(rows: _Rows, time_s: np.ndarray, steps: int, layout: Layout) -> 
 def _forecast(
     rows: _Rows, settings: Settings, layout: Layout
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Issue times and leads in seconds, and the arrays `forecast` and `spread`."""
     if rows.frame is None:
-        nothing = np.empty((len(layout.predictors), 0, 0, rows.stations), np.float32)
-        return np.zeros(0, int), np.zeros(0, int), nothing, nothing.sum(axis=0)
+        forecast = np.empty((len(layout.predictors), 0, 0, rows.stations), np.float32)
+        spread = np.empty((len(layout.targets), 0, 0, rows.stations), np.float32)
+        return np.zeros(0, int), np.zeros(0, int), forecast, spread
     issue_s = seconds(rows.frame["issue_time"])
     issue, issues = pd.factorize(issue_s, sort=True)
     lead, leads = pd.factorize(seconds(rows.frame["time"]) - issue_s, sort=True)
@@ -214,13 +226,13 @@ def _forecast(
     )
     cell, size = np.ravel_multi_index((issue, lead, rows.station), shape), math.prod(shape)
     forecast = np.full((len(layout.predictors), size), np.nan, np.float32)
-    spread = np.full(size, np.nan, np.float32)
+    spread = np.full((len(layout.targets), size), np.nan, np.float32)
     for series, name in zip(forecast, layout.predictors, strict=True):
         values, variable = rows.values(name), settings.variable(name)
         if "member" in rows.frame:
             series[:] = means = cell_means(cell, values, size, variable)
-            if name == settings.target:
-                spread[:] = cell_spreads(cell, values, means, variable)
+            if name in layout.targets:
+                spread[layout.targets.index(name)] = cell_spreads(cell, values, means, variable)
         else:
             series[cell] = values
-    return issues, leads, forecast.reshape(-1, *shape), spread.reshape(shape)
+    return issues, leads, forecast.reshape(-1, *shape), spread.reshape(-1, *shape)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from stationgcn.config.errors import InputError
 from stationgcn.config.schema import suggest
 from stationgcn.config.settings import Settings
+from stationgcn.data.time_axis import TimeAxis, in_seconds
 from stationgcn.read.columns.cells import far_codes
 from stationgcn.read.columns.names import COORDINATES, find
 from stationgcn.read.columns.times import usual_spacing
@@ -20,6 +22,13 @@ _ROUND_STEPS_S = np.array(
     [1, 10, 30, *(60 * np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 360, 720, 1440]))]
 )
 _DAY_S, _HOUR_S = 86400, 3600
+_SHORTEST_MONTH_S, _LONGEST_MONTH_S = 28 * _DAY_S, 31 * _DAY_S
+
+REGULAR_SHARE = 0.6  # of the rows; if more lie at one point of the step, the reports are on a clock
+# That clock follows summer time if the step is long, and the rows lie at two points that are an hour apart:
+SUMMER_TIME_LEAST_STEP_S = 6 * _HOUR_S
+SUMMER_TIME_BOTH_SHARE = 0.9  # more than this at the two
+SUMMER_TIME_ONE_SHARE = 0.97  # and less than this at either
 
 
 @dataclass(frozen=True)
@@ -31,24 +40,36 @@ class Layout:
     variables: tuple[str, ...]
     predictors: tuple[str, ...]
     attributes: tuple[str, ...]
+    targets: tuple[str, ...]
     codes: tuple[tuple[str, str, tuple[float, ...]], ...] = ()  # table, column, values that mean "missing"
 
+    @property
+    def time_axis(self) -> TimeAxis:
+        return TimeAxis(in_seconds(self.step), in_seconds(self.offset))
 
-def infer_layout(tables: Tables, settings: Settings) -> Layout:
-    """The time step and the columns of training data. Columns with no value at all are left out."""
+
+def infer_layout(tables: Tables, settings: Settings, *, main_table: str = "observations") -> Layout:
+    """The time step and the columns of training data. Columns with no value at all are left out.
+
+    `main_table` says what is predicted: like the observations it must hold the targets, and the time axis
+    is laid through its times.
+    """
     observations, forecasts = tables.observations, tables.forecasts
     if observations is None or not len(observations):
         raise InputError(f"{tables.place('observations')}: no rows; training needs observations")
     if tables.stations is None or tables.stations[COORDINATES[:2]].isna().any(axis=1).all():
         place = tables.places.get("stations", tables.place("observations"))
         raise InputError(f"{place}: no latitude and longitude; give them in `stations` or in the rows")
-    if settings.task == "correct" and (forecasts is None or not len(forecasts)):
-        raise InputError(f"{tables.place('forecasts')}: no rows; task 'correct' needs forecasts")
+    if (main_rows := getattr(tables, main_table)) is None or not len(main_rows):
+        raise InputError(f"{tables.place(main_table)}: no rows; this task needs {main_table}")
     columns = {
-        table: _columns(tables, table, settings) for table in ("observations", "forecasts", "stations")
+        table: _columns(getattr(tables, table), settings)
+        for table in ("observations", "forecasts", "stations")
     }
+    for table, target in product(dict.fromkeys(["observations", main_table]), settings.targets):
+        if target not in columns[table]:
+            raise _missing_target(tables, table, target)
     step_s = round(settings.step.total_seconds()) if settings.step else _step_s(observations, tables)
-    stamped = forecasts if forecasts is not None and settings.task == "correct" else observations
     codes = tuple(
         (table, name, far)
         for table in ("observations", "forecasts")
@@ -57,9 +78,9 @@ def infer_layout(tables: Tables, settings: Settings) -> Layout:
     )
     if forecasts is not None and len(forecasts):
         _check_overlap(observations, forecasts, tables)
-    step, offset = timedelta(seconds=step_s), timedelta(seconds=_offset_s(stamped, step_s))
+    step, offset = timedelta(seconds=step_s), timedelta(seconds=_offset_s(main_rows, step_s))
     variables, predictors, attributes = (tuple(names) for names in columns.values())
-    return Layout(step, offset, variables, predictors, (*COORDINATES, *attributes), codes)
+    return Layout(step, offset, variables, predictors, (*COORDINATES, *attributes), settings.targets, codes)
 
 
 def seconds(times: pd.Series) -> np.ndarray:
@@ -67,19 +88,21 @@ def seconds(times: pd.Series) -> np.ndarray:
     return times.to_numpy().astype("datetime64[s]", copy=False).view(np.int64)
 
 
-def _columns(tables: Tables, table: str, settings: Settings) -> dict[str, str]:
+def _columns(rows: pd.DataFrame | None, settings: Settings) -> dict[str, str]:
     """Each variable's name, as the settings spell it, and its column."""
-    rows = getattr(tables, table)
+    if rows is None:
+        return {}
     headers = variables_in(rows)
-    spelled = {find(name, headers): name for name in (*settings.variables, settings.target)}
-    columns = {spelled.get(header, header): header for header in headers if rows[header].notna().any()}
-    needed = table == "observations" or (table == "forecasts" and settings.task == "correct")
-    if needed and (target := settings.target) not in columns:
-        if target in spelled.values() and find(target, headers):
-            raise InputError(f"{tables.place(table)}: the target {target!r} has no values; check the export")
-        mend = f"change `target`, or give `columns: {{{target}: NAME}}`; {suggest(target, headers)}"
-        raise InputError(f"{tables.place(table)}: no column of numbers for the target {target!r}; {mend}")
-    return columns
+    spelled = {find(name, headers): name for name in settings.named_variables}
+    return {spelled.get(header, header): header for header in headers if rows[header].notna().any()}
+
+
+def _missing_target(tables: Tables, table: str, target: str) -> InputError:
+    place, headers = tables.place(table), variables_in(getattr(tables, table))
+    if find(target, headers):
+        return InputError(f"{place}: the target {target!r} has no values; check the export")
+    mend = f"change `target`, or give `columns: {{{target}: NAME}}`; {suggest(target, headers)}"
+    return InputError(f"{place}: no column of numbers for the target {target!r}; {mend}")
 
 
 def _step_s(observations: pd.DataFrame, tables: Tables) -> int:
@@ -88,8 +111,9 @@ def _step_s(observations: pd.DataFrame, tables: Tables) -> int:
     if spacing is None:
         raise InputError(f"{tables.place('observations')}: all rows have one time; training needs a record")
     step_s = round(spacing.total_seconds())
-    regular = _phases(observations, step_s)[1][0] > 0.6
-    if 28 * _DAY_S <= step_s <= 31 * _DAY_S and not regular:
+    _, shares = _phases(observations, step_s)
+    regular = shares[0] > REGULAR_SHARE
+    if _SHORTEST_MONTH_S <= step_s <= _LONGEST_MONTH_S and not regular:
         raise InputError(
             f"{tables.place('observations')}: months differ in length; give daily or weekly values"
         )
@@ -103,11 +127,12 @@ def _step_s(observations: pd.DataFrame, tables: Tables) -> int:
 def _offset_s(rows: pd.DataFrame, step_s: int) -> int:
     """Where in a step most rows lie; zero if they are spread. Summer time may put some an hour earlier."""
     phases, shares = _phases(rows, step_s)
-    if step_s >= 6 * _HOUR_S and shares[:2].sum() > 0.9 and shares[0] < 0.97:
+    at_two_points = shares[:2].sum() > SUMMER_TIME_BOTH_SHARE and shares[0] < SUMMER_TIME_ONE_SHARE
+    if step_s >= SUMMER_TIME_LEAST_STEP_S and at_two_points:
         for early, late in zip(phases[:2], phases[1::-1], strict=True):
             if (late - early) % step_s == _HOUR_S:
                 return int(late)
-    return int(phases[0]) if shares[0] > 0.6 else 0
+    return int(phases[0]) if shares[0] > REGULAR_SHARE else 0
 
 
 def _phases(rows: pd.DataFrame, step_s: int) -> tuple[np.ndarray, np.ndarray]:

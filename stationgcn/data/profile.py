@@ -75,7 +75,7 @@ class Profile(Section):
     observations: dict[str, Climate] = Field(default_factory=dict)
     forecasts: dict[str, Climate] = Field(default_factory=dict)
     limits: dict[str, Limits] = Field(default_factory=dict)
-    witnesses: tuple[str, ...] = ()  # those that reported in training; only they serve as neighbours
+    reference_stations: tuple[str, ...] = ()  # they reported in training; only they serve as neighbours
 
 
 def profile_of(data: xr.Dataset, settings: Settings) -> Profile:
@@ -95,7 +95,7 @@ def profile_of(data: xr.Dataset, settings: Settings) -> Profile:
         observations=observed_climates,
         forecasts=_climates(data, "forecasts", settings),
         limits=limits,
-        witnesses=reference_stations,
+        reference_stations=reference_stations,
     )
 
 

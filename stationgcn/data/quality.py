@@ -21,12 +21,8 @@ from stationgcn.data.profile import (
     median,
     neighbour_values,
     neighbours_of,
-    profile_of,
     recent_median,
 )
-from stationgcn.data.units import check_units
-
-__all__ = ["Profile", "check_units", "lookback", "profile_of", "screen"]
 
 VALUES_PER_BLOCK = 1_000_000  # screened at once, which bounds the memory
 
@@ -51,7 +47,7 @@ def screen(data: xr.Dataset, settings: Settings, profile: Profile, *, look_ahead
     observed = data["observed"].values  # [variable, time, station]
     rejected = np.zeros(observed.shape, bool)
     notes = list(data.attrs.get("notes", []))
-    neighbours = neighbours_of(data, reference_stations=profile.witnesses)
+    neighbours = neighbours_of(data, reference_stations=profile.reference_stations)
 
     for index, name in enumerate(data["variable"].values.tolist()):
         series = observed[index]

@@ -12,9 +12,9 @@ def with_observations(predictions: pd.DataFrame, tables: Tables, model: Model) -
 
     Rows in which `fill` only repeats a measurement are no cases.
     """
-    task = model.view(tables)[0]
+    record = model.task_on(tables).record
     time, times = pd.factorize(predictions["time"])
-    measured = task.observed(model.settings.target, times.to_numpy("datetime64[s]"))
-    station = task.data.indexes["station"].get_indexer(predictions["station"])
+    measured = record.observed(model.settings.target, times.to_numpy("datetime64[s]"))
+    station = record.data.indexes["station"].get_indexer(predictions["station"])
     cases = predictions.assign(observed=np.where(station < 0, np.nan, measured[time, station]))
     return cases[cases["observed"].notna() & (cases["status"] != "observed")].reset_index(drop=True)

@@ -5,86 +5,92 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from stationgcn.data.missing import first_known, ratio
 from stationgcn.graph.adjacency import neighbour_matrix
 from stationgcn.graph.stations import Graph
 
-COMPASS = np.radians([0, 90, 180, 270])
+SECTOR_BEARINGS = np.radians([0, 90, 180, 270])  # north, east, south, west
+# Distances count in the network's usual spacing, plus this much, so that no neighbour's weight is infinite.
+SOFTENING = 0.5
+LEAST_SPACING_KM = 0.1  # for networks in which most sensors share their site
 
 
-def spread_over(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
-    """The weighted sum along the last axis."""
+def weighted_sum(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    """[..., row of `weights`], summed over the stations."""
     flat = values.reshape(-1, values.shape[-1])
     return (weights @ flat.T).T.reshape(*values.shape[:-1], -1)
 
 
-def ratio(total: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return total / weight
-
-
-def known_mean(values: np.ndarray) -> np.ndarray:
-    """Along the first axis."""
-    return ratio(np.nansum(values, axis=0), np.isfinite(values).sum(axis=0, dtype=np.float32))
-
-
-def mean_over(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+def weighted_mean(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     if known.all():
-        return ratio(spread_over(weights, values), weights.sum(axis=1))
-    return ratio(
-        spread_over(weights, np.where(known, values, 0)), spread_over(weights, known.astype(np.float32))
-    )
-
-
-def first_known(*choices: np.ndarray | float) -> np.ndarray:
-    """At each place, the first choice that is not NaN."""
-    result = np.asarray(choices[0])
-    for choice in choices[1:]:
-        result = np.where(np.isnan(result), choice, result)
-    return result
+        return ratio(weighted_sum(weights, values), weights.sum(axis=1))
+    total = weighted_sum(weights, np.where(known, values, 0))
+    return ratio(total, weighted_sum(weights, known.astype(np.float32)))
 
 
 class Neighbours:
+    """A station's neighbours are its nearest trained stations, whether or not the graph links them."""
+
     def __init__(self, graph: Graph):
         self.graph = graph
-        closest = graph.distance_km[graph.anchors, 0]
-        closest = closest[np.isfinite(closest)]
-        self._spacing_km = max(float(np.median(closest)), 0.1) if len(closest) else 1.0
-        self._nearness = 1 / (graph.distance_km / self._spacing_km + 0.5)
-        self._close = neighbour_matrix(graph.nearest, self._nearness**2)
-        self._wide = neighbour_matrix(graph.nearest, np.isfinite(graph.distance_km))
+        self._nearness = 1 / (graph.distance_km / _usual_spacing_km(graph) + SOFTENING)
+        self._inverse_distance_weights = neighbour_matrix(graph.nearest, self._nearness**2)
+        self._equal_weights = neighbour_matrix(graph.nearest, np.isfinite(graph.distance_km))
 
-    @cached_property
-    def _sectors(self) -> list[sparse.csr_array]:
-        """[4 × station, station] each: favouring the near stations, then the far ones."""
-        graph = self.graph
-        lobes = np.cos(graph.bearing - COMPASS[:, None, None]).clip(0) ** 2
-        choices = lobes * self._nearness, (lobes * np.nan_to_num(graph.distance_km, posinf=0)) ** 2
-        return [
-            sparse.csr_array(sparse.vstack([neighbour_matrix(graph.nearest, side) for side in weights]))
-            for weights in choices
-        ]
+    def inverse_distance_mean(self, values: np.ndarray) -> np.ndarray:
+        """Weighted by inverse squared distance, so the closest few decide."""
+        return weighted_mean(self._inverse_distance_weights, values)
 
-    def close(self, values: np.ndarray) -> np.ndarray:
-        """Weighted by inverse squared distance."""
-        return mean_over(self._close, values)
+    def plain_mean(self, values: np.ndarray) -> np.ndarray:
+        """All neighbours alike, so it stands for the wider region."""
+        return weighted_mean(self._equal_weights, values)
 
-    def wide(self, values: np.ndarray) -> np.ndarray:
-        """All the nearest stations alike."""
-        return mean_over(self._wide, values)
+    def sector_means(self, values: np.ndarray, *, far: bool = False) -> np.ndarray:
+        """[sector, ..., station]. Each favours its near stations, or with `far` its distant ones."""
+        means = weighted_mean(self._far_sector_weights if far else self._near_sector_weights, values)
+        return np.moveaxis(means.reshape(*values.shape[:-1], len(SECTOR_BEARINGS), -1), -2, 0)
 
-    def sectors(self, values: np.ndarray, *, far: bool = False) -> np.ndarray:
-        """[4, ..., station]: to the north, east, south and west."""
-        means = mean_over(self._sectors[far], values)
-        return np.moveaxis(means.reshape(*values.shape[:-1], len(COMPASS), -1), -2, 0)
-
-    def whole(self, values: np.ndarray) -> np.ndarray:
-        """[..., 1]: all anchors alike."""
-        known = np.isfinite(values) & self.graph.anchors & self.graph.has_neighbours
+    def network_mean(self, values: np.ndarray) -> np.ndarray:
+        """[..., 1]: all trained stations alike. Missing where stations are set to hear of no other."""
+        known = np.isfinite(values) & self.graph.trained & self.graph.has_neighbours
         total = np.where(known, values, 0).sum(axis=-1, keepdims=True)
         return ratio(total, known.sum(axis=-1, keepdims=True, dtype=np.float32))
 
-    def apart(self, values: np.ndarray) -> np.ndarray:
-        """Less the anchors' mean. A slow mean that all stations share would only tell the network the date,
-        from which it learns the training period's own errors, in a way that held-out blocks cannot catch."""
-        return values - first_known(self.whole(values), 0)
+    def less_network_mean(self, values: np.ndarray) -> np.ndarray:
+        """For inputs that change slowly.
+
+        A slow mean that all stations share would only tell the network the date. From that it learns the
+        training period's own errors, in a way that held-out blocks cannot catch.
+        """
+        return values - first_known(self.network_mean(values), 0)
+
+    def least_nearby(self, values: np.ndarray) -> np.ndarray:
+        """The least value among each station and its neighbours. `values` must hold no NaN."""
+        return np.minimum(values, values[..., self.graph.nearest].min(axis=-1))
+
+    @cached_property
+    def _in_sector(self) -> np.ndarray:
+        """[sector, station, neighbour]: 1 straight along the sector's bearing, 0 from 90 degrees off."""
+        return np.cos(self.graph.bearing - SECTOR_BEARINGS[:, None, None]).clip(0) ** 2
+
+    @cached_property
+    def _near_sector_weights(self) -> sparse.csr_array:
+        return self._sector_matrix(self._in_sector * self._nearness)
+
+    @cached_property
+    def _far_sector_weights(self) -> sparse.csr_array:
+        distance_km = np.nan_to_num(self.graph.distance_km, posinf=0)
+        return self._sector_matrix((self._in_sector * distance_km) ** 2)
+
+    def _sector_matrix(self, weights: np.ndarray) -> sparse.csr_array:
+        """[sector, station, neighbour] → [sector × station, station]"""
+        sectors = [neighbour_matrix(self.graph.nearest, sector) for sector in weights]
+        return sparse.csr_array(sparse.vstack(sectors))
+
+
+def _usual_spacing_km(graph: Graph) -> float:
+    """The median distance from a trained station to the next."""
+    to_next = graph.distance_km[graph.trained, 0]
+    to_next = to_next[np.isfinite(to_next)]
+    return max(float(np.median(to_next)), LEAST_SPACING_KM) if len(to_next) else 1.0

@@ -5,6 +5,7 @@ from pyproj import Geod
 from scipy.spatial import KDTree
 
 WGS84 = Geod(ellps="WGS84")
+ELEVATION_NEIGHBOURS = 3  # whose median stands in for an unknown elevation; the fewest that outvote a summit
 
 
 def geodesic(start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -27,7 +28,7 @@ def cartesian_km(position: np.ndarray) -> np.ndarray:
 def nearest_among(points: np.ndarray, candidates: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """For each point, its nearest `count` other points where `candidates` is true.
 
-    Returns their indices, [point, neighbour], and whether each is real: rows with too few are padded.
+    Returns their indices, [point, neighbour], and whether each exists: rows with too few are padded.
     """
     own, pool = np.arange(len(points))[:, None], np.flatnonzero(candidates)
     count = min(count, len(pool))
@@ -41,11 +42,11 @@ def nearest_among(points: np.ndarray, candidates: np.ndarray, count: int) -> tup
 
 
 def complete_elevation(points: np.ndarray, elevation: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """Give stations without elevation the median of the three nearest `sources` that have one."""
+    """Give stations without elevation the median of the nearest `sources` that have one."""
     sources = sources & np.isfinite(elevation)
     if not sources.any():
         return np.zeros(len(points))
     if np.isfinite(elevation).all():
         return elevation
-    found, _ = nearest_among(points, sources, 3)
+    found, _ = nearest_among(points, sources, ELEVATION_NEIGHBOURS)
     return np.where(np.isfinite(elevation), elevation, np.median(elevation[found], axis=1))

@@ -1,5 +1,6 @@
 """Sub-graphs for mini-batches (Hong et al., 2021) and for prediction in bounded memory."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +26,8 @@ def compact_cores(points: np.ndarray, nodes: np.ndarray, size: int) -> list[np.n
 
 
 def uniform_cores(count: int, size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """The paper's sampling: all nodes dealt at random into batches of at most `size`."""
-    return np.array_split(rng.permutation(count), -(-count // size))
+    """The paper's sampling: all nodes split at random into batches of at most `size`."""
+    return np.array_split(rng.permutation(count), math.ceil(count / size))
 
 
 def subgraph(edges: sparse.csr_array, core: np.ndarray, *, rim: int = 0) -> Region:

@@ -1,6 +1,6 @@
 """A trained model, and how it predicts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -13,74 +13,126 @@ import xarray as xr
 from stationgcn.config.errors import InputError
 from stationgcn.config.settings import Settings
 from stationgcn.data import quality
-from stationgcn.data.dataset import UNPLACED, to_dataset
-from stationgcn.data.history import overlay
-from stationgcn.distributions.calibration import Calibration
+from stationgcn.data.dataset import to_dataset
+from stationgcn.data.history import join_history, trained_stations
+from stationgcn.data.layout import Layout
+from stationgcn.data.profile import Profile
+from stationgcn.data.transform import Transforms
+from stationgcn.data.units import check_units
 from stationgcn.features.neighbours import Neighbours
+from stationgcn.features.record import Record
+from stationgcn.features.situation import Samples
+from stationgcn.features.timing import RunSchedule, Timing
 from stationgcn.graph.stations import Graph, link_stations
-from stationgcn.model.predictions import column_names, no_rows, restore_measurements, statuses, to_frame
-from stationgcn.network.ensemble import Ensemble, Patch, limited_threads
+from stationgcn.model import storage
+from stationgcn.model.predictions import (
+    column_names,
+    no_rows,
+    prediction_rows,
+    restore_measurements,
+    statuses,
+)
+from stationgcn.model.target_model import TargetModel
+from stationgcn.network.devices import limited_threads
+from stationgcn.network.regions import RegionTensors, prediction_regions
+from stationgcn.read.reading import listed
 from stationgcn.read.tables import Tables, split_rows
-from stationgcn.tasks.basis import Basis
-from stationgcn.tasks.registry import TASKS
+from stationgcn.tasks.registry import task_of
 from stationgcn.tasks.task import Task
-from stationgcn.tasks.windows import Samples
+from stationgcn.tasks.windows import Windows
 
-CHUNK_ROWS = 50_000  # stations × samples cut at once
+# Windows are cut a chunk at a time, so that memory stays bounded.
+CHUNK_ROWS = 50_000  # stations × samples
 CHUNK_SAMPLES = 1024
 
+FIXED_BY_TRAINING = ("task", "target", "horizon")  # a model for other ones answers another question
+
 Time = str | datetime | np.datetime64 | None
+Rival = Callable[[Windows], np.ndarray]  # another method's values, [sample, station, output]
 
 
 @dataclass(frozen=True)
 class Model:
-    basis: Basis
-    ensemble: Ensemble
-    calibration: Calibration
+    """What its targets share, and a part for each target."""
+
+    settings: Settings  # with nothing left open
+    layout: Layout
+    profile: Profile
+    transforms: Transforms
+    runs: RunSchedule
     history: xr.Dataset  # the end of the training data, and `first_report` of each station
-    widths: dict[str, int]  # the features, and how many inputs each gives
+    parts: dict[str, TargetModel]  # by target
     version: str = ""  # written in `model_version`
 
     @property
-    def settings(self) -> Settings:
-        return self.basis.settings
+    def task(self) -> type[Task]:
+        return task_of(self.settings)
+
+    @property
+    def part(self) -> TargetModel:
+        """That of the project's target."""
+        return self.parts[self.settings.target]
 
     @property
     def baselines(self) -> tuple[str, ...]:
-        return TASKS[self.settings.task].baselines
+        return self.task.baselines
 
     @property
     def trained_until(self) -> pd.Timestamp:
         """The time of the last observation in training."""
         return pd.Timestamp(self.history["time"].values[-1])
 
+    @cached_property
+    def timing(self) -> Timing:
+        return Timing.of(self.layout.time_axis, self.runs, self.settings)
+
     @property
     def lookback(self) -> pd.Timedelta | None:
-        """How far before an issue time its prediction reads; `None` for `fill`, which reads all."""
-        task = TASKS[self.settings.task]
-        reach = pd.Timedelta(task.lookback(self.basis)) + quality.lookback(self.settings)
-        return None if task.looks_ahead else reach
+        """How far before an issue time its prediction reads; `None` if it reads the whole record."""
+        if self.task.looks_ahead:
+            return None
+        return pd.Timedelta(self.task.lookback(self.timing)) + quality.lookback(self.settings)
 
     @cached_property
     def graph(self) -> Graph:
+        """Of the stations that were known in training."""
         return self._link(self.history)
 
     def configured(self, settings: Settings) -> "Model":
         """The model with the quantiles, thresholds and delays of `settings`, which need no retraining."""
-        for key in ("task", "target", "horizon"):
-            if (trained := self.settings.model_dump(mode="json")[key]) != settings.model_dump(mode="json")[
-                key
-            ]:
-                raise InputError(f"{key}: the model was trained with {trained}; train again")
-        keys = ["quantiles", "thresholds", "forecast_delay"] + ["delay"] * (settings.delay is not None)
-        settings = self.settings.model_copy(update={key: getattr(settings, key) for key in keys})
-        return replace(self, basis=self.basis.model_copy(update={"settings": settings}))
+        trained, wanted = self.settings.model_dump(mode="json"), settings.model_dump(mode="json")
+        for key in FIXED_BY_TRAINING:
+            if trained[key] != wanted[key]:
+                raise InputError(f"{key}: the model was trained with {trained[key]}; train again")
+        changes = {
+            "quantiles": settings.quantiles,
+            "thresholds": settings.thresholds,
+            "delay": self.settings.delay if settings.delay is None else settings.delay,
+            "forecast_delay": settings.forecast_delay,
+        }
+        return replace(self, settings=self.settings.model_copy(update=changes))
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, for `stationgcn.load`."""
-        from stationgcn.model.storage import save  # storage imports this module
-
-        save(self, folder)
+        description = storage.Description(
+            version=self.version,
+            settings=self.settings,
+            layout=self.layout,
+            profile=self.profile,
+            transforms=self.transforms,
+            runs=self.runs,
+            parts=tuple(
+                storage.PartDescription(
+                    target=part.target, first_guess=self.task.first_guess, features=part.features
+                )
+                for part in self.parts.values()
+            ),
+        )
+        arrays = [
+            storage.PartArrays(part.fold_models.state_dict(), part.calibration)
+            for part in self.parts.values()
+        ]
+        storage.write(storage.StoredModel(description, self.history, arrays), folder)
 
     def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Predict from rows of observations and forecasts; those with no `issue_time` are observations.
@@ -88,89 +140,136 @@ class Model:
         Gives one row per forecast for `correct`, the latest issue for `forecast`, and the period passed
         for `fill`.
         """
-        tables, everything = split_rows(rows), self.settings.task == "correct"
-        # Rows may carry the place of a grid point, so they move no known station.
-        if (sites := tables.stations) is not None:
-            sites = sites[~sites["station"].isin(self.history.indexes["station"])]
-            tables = replace(tables, stations=sites if len(sites) else None)
-        predictions = self.predict_tables(tables, start=datetime.min if everything else None)
-        if unplaced := [note for note in predictions.attrs["notes"] if UNPLACED in note]:
-            raise InputError(f"{unplaced[0]}; give their rows a latitude and longitude")
-        return predictions
+        tables = self._without_known_sites(split_rows(rows))
+        with limited_threads(self.settings.training.threads):
+            given, joined = self._tasks_on(tables)
+            if stations := given.record.data.attrs["without_coordinates"]:
+                mend = "give their rows a latitude and longitude"
+                raise InputError(f"rows: the stations {listed(stations)} have no coordinates; {mend}")
+            return self._predict(given, joined, given.passed_samples(), tables, self.task.shown_baselines, {})
 
     def predict_tables(
-        self, tables: Tables, start: Time = None, end: Time = None, *, baselines: bool = False
+        self,
+        tables: Tables,
+        start: Time = None,
+        end: Time = None,
+        *,
+        baselines: bool = False,
+        rivals: Mapping[str, Rival] | None = None,
     ) -> pd.DataFrame:
         """Predict every issue from `start` to `end`, ends included. The result may have no rows.
 
-        With neither, the latest issue, or for `fill` the whole record. `baselines` adds their columns.
-        `attrs["notes"]` says what was merged, dropped or masked.
+        With neither, the latest issue, or for `fill` the whole record. `baselines` adds their columns, and
+        `rivals` one for each. `attrs["notes"]` says what was merged, dropped or masked.
         """
-        names = column_names(self.settings, tuple(n for n in self.baselines if baselines or n == "raw"))
+        shown = self.baselines if baselines else self.task.shown_baselines
         with limited_threads(self.settings.training.threads):
-            task, samples, wanted = self.view(tables, start, end)
-            parts = [part[names] for part in self._predict(task, samples, wanted)]
-        rows = pd.concat(parts, ignore_index=True) if parts else no_rows(names)
-        if task.looks_ahead and parts and tables.observations is not None:
-            restore_measurements(rows, task, tables.observations)
+            given, joined = self._tasks_on(tables)
+            if start is None and end is None:
+                samples = given.current_samples()
+            else:
+                samples = given.samples(_as_utc(start), _as_utc(end))
+            return self._predict(given, joined, samples, tables, shown, rivals or {})
+
+    def task_on(self, tables: Tables) -> Task:
+        """The task as it sees the tables: joined to the carried history, and screened."""
+        _, joined = self._tasks_on(tables)
+        return joined
+
+    def record_of(self, data: xr.Dataset) -> Record:
+        """A Dataset on the model's axes, as features read it."""
+        same_sites = data.variables["site"].equals(self.history.variables["site"])
+        neighbours = self._neighbours if same_sites else Neighbours(self._link(data))
+        return Record(data, self.transforms, self.timing, neighbours)
+
+    def _tasks_on(self, tables: Tables) -> tuple[Task, Task]:
+        """On the tables alone, which say what to predict; and on those joined to the history."""
+        if getattr(tables, needed := self.task.main_table) is None:
+            rows = "rows with an issue_time" if needed == "forecasts" else "rows without an issue_time"
+            raise InputError(f"task {self.settings.task!r} needs {needed}: {rows}")
+        given = to_dataset(tables, self.settings, self.layout, self.history["site"])
+        check_units(given, self.settings, self.profile)
+        lookback = self.task.lookback(self.timing)
+        data = join_history(self.history, given, step=self.timing.axis.step, lookback=lookback)
+        if given.sizes["time"]:  # the history was screened in training
+            data = quality.screen(data, self.settings, self.profile, look_ahead=self.task.looks_ahead)
+        joined = self.task(self.record_of(data), self.part.target)
+        return joined.on(replace(joined.record, data=given)), joined
+
+    def _predict(
+        self,
+        given: Task,
+        joined: Task,
+        samples: Samples,
+        tables: Tables,
+        baselines: Sequence[str],
+        rivals: Mapping[str, Rival],
+    ) -> pd.DataFrame:
+        if len(samples):
+            chunks = self._chunks(joined, samples, given.covered(samples), baselines, rivals)
+            rows = pd.concat(chunks, ignore_index=True)
+            if measurements := joined.measurements(samples, tables.observations):
+                restore_measurements(rows, measurements, self.settings)
+        else:
+            rows = no_rows(column_names(self.settings, [*baselines, *rivals]))
         rows["model_version"] = self.version
-        rows.attrs = dict(task.data.attrs)
+        rows.attrs = {"notes": joined.record.data.attrs["notes"]}
         return rows
 
-    def view(self, tables: Tables, start: Time = None, end: Time = None) -> tuple[Task, Samples, np.ndarray]:
-        """The task on the tables joined to the history, its samples, and [sample, station] to predict."""
-        basis, settings, kind = self.basis, self.settings, TASKS[self.settings.task]
-        needed = "forecasts" if settings.task == "correct" else "observations"
-        if getattr(tables, needed) is None:
-            hint = "with" if settings.task == "correct" else "without"
-            raise InputError(f"task {settings.task!r} needs {needed}: rows {hint} an issue_time")
-        given = to_dataset(tables, settings, basis.layout, self.history["site"])
-        quality.check_units(given, settings, basis.profile)
-        data = overlay(self.history, given, basis)
-        if given.sizes["time"]:
-            data = quality.screen(data, settings, basis.profile, look_ahead=kind.looks_ahead)
-        same = data["site"].variable.equals(self.history["site"].variable)
-        neighbours = self._neighbours if same else Neighbours(self._link(data))
+    def _chunks(
+        self,
+        task: Task,
+        samples: Samples,
+        covered: np.ndarray,
+        baselines: Sequence[str],
+        rivals: Mapping[str, Rival],
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of a few samples at a time. `covered` [sample, station] says which stations get one."""
+        graph, stations = task.record.neighbours.graph, task.record.data["station"].values
+        regions = self._regions if graph is self.graph else prediction_regions(graph, self.settings.model)
+        first_report = self.history["first_report"].to_series().reindex(stations).to_numpy()
+        at_once = int(np.clip(CHUNK_ROWS // len(stations), 1, CHUNK_SAMPLES))
+        for start in range(0, len(samples), at_once):
+            chunk = slice(start, start + at_once)
+            windows = task.cut(samples[chunk], self.part.features)
+            # Rows are in order of issue, then of valid time, then of station.
+            sample, output, station = np.nonzero(covered[chunk, None].repeat(task.outputs, axis=1))
+            cases = sample, station, output
+            other_methods = {name: windows.baselines[name] for name in baselines}
+            other_methods |= {name: rival(windows) for name, rival in rivals.items()}
+            yield prediction_rows(
+                self.part,
+                self.settings,
+                windows,
+                self.part.stages(windows, regions),
+                cases,
+                stations=stations,
+                status=statuses(task, windows, cases, first_report),
+                other_methods=other_methods,
+            )
 
-        asked = kind(given, basis, neighbours)
-        samples = asked.samples(_moment(start), _moment(end))
-        if start is None and end is None and not kind.looks_ahead and len(samples):
-            samples = samples[samples.issue_time == samples.issue_time[-1]]
-        return kind(data, basis, neighbours), samples, asked.covered(samples)
+    def _without_known_sites(self, tables: Tables) -> Tables:
+        """Rows may carry the place of a grid point, so they move no station that the model knows."""
+        if (sites := tables.stations) is None:
+            return tables
+        new_sites = sites[~sites["station"].isin(self.history.indexes["station"])]
+        return replace(tables, stations=new_sites if len(new_sites) else None)
+
+    def _link(self, data: xr.Dataset) -> Graph:
+        trained = self.history["station"].values[trained_stations(self.history)]
+        is_trained = data.indexes["station"].isin(trained)
+        return link_stations(data["site"].values[:, :3], self.settings.graph, is_trained)
 
     @cached_property
     def _neighbours(self) -> Neighbours:
         return Neighbours(self.graph)
 
     @cached_property
-    def _patches(self) -> list[Patch]:
-        return self.ensemble.patches(self.graph)
-
-    def _link(self, data: xr.Dataset) -> Graph:
-        anchors = self.history["station"].values[self.history["first_report"].notnull().values]
-        return link_stations(
-            data["site"].values[:, :3], self.settings.graph, data.indexes["station"].isin(anchors)
-        )
-
-    def _predict(self, task: Task, samples: Samples, wanted: np.ndarray) -> Iterator[pd.DataFrame]:
-        """The rows of a few samples at a time, so that memory stays bounded."""
-        graph, stations = task.neighbours.graph, task.data["station"].values
-        patches = self._patches if graph is self.graph else self.ensemble.patches(graph)
-        first_report = self.history["first_report"].to_series().reindex(stations).to_numpy()
-        size = int(np.clip(CHUNK_ROWS // len(stations), 1, CHUNK_SAMPLES))
-        for start in range(0, len(samples), size):
-            windows = task.cut(samples[start : start + size])
-            outputs = self.ensemble.predict(windows.inputs(), windows.standing, patches)
-            chosen = wanted[start : start + size, None].repeat(windows.guess.shape[-1], axis=1)
-            sample, output, station = np.nonzero(chosen)
-            at = sample, station, output
-            numbers = self.calibration.numbers(windows, outputs, at, self.basis)
-            yield to_frame(
-                windows.samples, stations, at, numbers, statuses(windows, at, first_report, self.basis)
-            )
+    def _regions(self) -> list[RegionTensors]:
+        return prediction_regions(self.graph, self.settings.model)
 
 
-def _moment(time: Time) -> np.datetime64 | None:
+def _as_utc(time: Time) -> np.datetime64 | None:
     if time is None:
         return None
     stamp = pd.Timestamp(time)

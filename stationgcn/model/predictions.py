@@ -1,89 +1,103 @@
 """The table of predictions: its keys, columns and statuses."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 import pandas as pd
 
 from stationgcn.config.settings import Settings
-from stationgcn.data.series import position_in
-from stationgcn.distributions.calibration import quantile_column, threshold_column
-from stationgcn.read.columns.names import find
-from stationgcn.tasks.basis import Basis, span
+from stationgcn.distributions.columns import quantile_column, threshold_column
+from stationgcn.features.situation import StationState
+from stationgcn.model.target_model import TargetModel
+from stationgcn.network.folds import Stages
+from stationgcn.tasks.registry import task_of
 from stationgcn.tasks.task import Task
-from stationgcn.tasks.windows import Cases, Samples, Standing, Windows
+from stationgcn.tasks.windows import Cases, Measurements, Windows
+
+CHANCE_DECIMALS = 4  # the calibration's finest level is 0.0005
+TIME_TYPE = "datetime64[us]"
 
 
 class Status(IntEnum):
-    OK = Standing.REPORTING
-    STALE = Standing.STALE
-    NEW_STATION = Standing.UNSEEN
+    OK = StationState.REPORTING
+    STALE = StationState.STALE
+    NEW_STATION = StationState.NEW
     EXTRAPOLATED = 3
     OBSERVED = 4
     REPLACED = 5
 
+    @property
+    def word(self) -> str:
+        return self.name.lower()
 
-def column_names(settings: Settings, baselines: tuple[str, ...]) -> list[str]:
+
+def column_names(settings: Settings, other_methods: Sequence[str]) -> list[str]:
     return [
-        *(["station", "time"] if settings.task == "fill" else ["station", "issue_time", "time"]),
+        *task_of(settings).keys,
         "value",
         *map(quantile_column, settings.quantiles),
         *map(threshold_column, settings.thresholds),
-        *baselines,
+        *other_methods,
         "status",
     ]
 
 
-def to_frame(
-    samples: Samples, stations: np.ndarray, at: Cases, numbers: dict[str, np.ndarray], status: np.ndarray
+def prediction_rows(
+    part: TargetModel,
+    settings: Settings,
+    windows: Windows,
+    stages: Stages,
+    cases: Cases,
+    *,
+    stations: np.ndarray,
+    status: np.ndarray,
+    other_methods: dict[str, np.ndarray],
 ) -> pd.DataFrame:
-    sample, station, output = at
-    keys = {
+    """One row for each case. `status` is [case], and each other method is [sample, station, output]."""
+    sample, station, output = cases
+    distribution, rounded = part.distribution(windows, stages, cases), part.head.transform.rounded
+    columns = {
         "station": pd.array(stations, dtype="str").take(station),
-        "issue_time": samples.issue_time.astype("datetime64[us]")[sample],
-        "time": samples.time.astype("datetime64[us]")[sample, output],
+        "issue_time": windows.samples.issue_time.astype(TIME_TYPE)[sample],
+        "time": windows.samples.valid_time.astype(TIME_TYPE)[sample, output],
+        "value": rounded(part.value(distribution)),
+        "status": pd.array([one.word for one in Status], dtype="str").take(status),
     }
-    names = pd.array([member.name.lower() for member in Status], dtype="str")
-    return pd.DataFrame(keys | numbers | {"status": names.take(status)}, copy=False)
+    for level in settings.quantiles:
+        columns[quantile_column(level)] = rounded(distribution.quantile(level))
+    for threshold in settings.thresholds:
+        columns[threshold_column(threshold)] = distribution.exceedance(threshold).round(CHANCE_DECIMALS)
+    for method, values in other_methods.items():
+        columns[method] = rounded(values[cases])
+    return pd.DataFrame(
+        {name: columns[name] for name in column_names(settings, list(other_methods))}, copy=False
+    )
 
 
 def no_rows(names: list[str]) -> pd.DataFrame:
-    types = {"station": "str", "issue_time": "datetime64[us]", "time": "datetime64[us]", "status": "str"}
+    types = {"station": "str", "issue_time": TIME_TYPE, "time": TIME_TYPE, "status": "str"}
     return pd.DataFrame({name: pd.Series(dtype=types.get(name, "float64")) for name in names})
 
 
-def statuses(windows: Windows, at: Cases, first_report: np.ndarray, basis: Basis) -> np.ndarray:
-    """A station is new only until its first report; silent ever since, it is stale."""
-    sample, station, _ = at
-    standing, since = windows.standing[sample, station], first_report[station]
-    met = since + span(basis.settings.delay) <= windows.samples.issue_time[sample]
-    met = ~np.isnat(since) if basis.settings.task == "fill" else met
-    status = np.where((standing == Standing.UNSEEN) & met, Status.STALE, standing)
-    return np.where(windows.unfamiliar[sample, station] & (status == Status.OK), Status.EXTRAPOLATED, status)
+def statuses(task: Task, windows: Windows, cases: Cases, first_report: np.ndarray) -> np.ndarray:
+    """[case]. A station is new only until its first report; silent ever since, it is stale."""
+    sample, station, _ = cases
+    state = windows.background.state[sample, station]
+    has_reported = task.has_reported(first_report[station], windows.samples.issue_time[sample])
+    status = np.where((state == StationState.NEW) & has_reported, Status.STALE, state)
+    out_of_range = windows.background.out_of_range[sample, station]
+    return np.where(out_of_range & (status == Status.OK), Status.EXTRAPOLATED, status)
 
 
-def restore_measurements(rows: pd.DataFrame, task: Task, given: pd.DataFrame) -> None:
-    """In `fill`'s rows, every station at every step, put back and mark what was measured.
-
-    The Dataset holds float32, so a value that was not resampled is taken from the `given` table.
-    """
-    stations, settings = task.data.indexes["station"], task.basis.settings
-    times = rows["time"].to_numpy()[:: len(stations)]
-    stored = task.observed(task.target, times)
-    measured = task.scale.rounded(stored)
-    time, station = position_in(times, given["time"].to_numpy()), stations.get_indexer(given["station"])
-    exact = given[find(task.target, given.columns)].to_numpy(float)
-    same = (time >= 0) & (station >= 0)
-    same &= exact.astype(np.float32) == stored[time, station]
-    measured[time[same], station[same]] = exact[same]
-
-    measured, kept = measured.ravel(), np.isfinite(measured.ravel())
+def restore_measurements(rows: pd.DataFrame, measurements: Measurements, settings: Settings) -> None:
+    """In rows that are every station at every time, put back and mark what was measured."""
+    measured = measurements.values.ravel()
+    kept = np.isfinite(measured)
     for name in ("value", *map(quantile_column, settings.quantiles)):
         rows[name] = np.where(kept, measured, rows[name])
     for threshold in settings.thresholds:
         name = threshold_column(threshold)
         rows[name] = np.where(kept, measured > threshold, rows[name])
-    rejected = task.data["rejected"].sel(variable=task.target, time=times).values.ravel()
-    rows["status"] = (
-        rows["status"].mask(kept, Status.OBSERVED.name.lower()).mask(rejected, Status.REPLACED.name.lower())
-    )
+    status = rows["status"].mask(kept, Status.OBSERVED.word)
+    rows["status"] = status.mask(measurements.rejected.ravel(), Status.REPLACED.word)

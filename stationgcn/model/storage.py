@@ -1,8 +1,11 @@
-"""A model on disk: `model.json` and `arrays.npz`, with no pickle."""
+"""A model on disk: `model.json` and `arrays.npz`, with no pickle.
+
+The arrays are named `history/NAME`, `parts/NUMBER/weights/NAME` and `parts/NUMBER/calibration/NAME`.
+"""
 
 import json
-import tempfile
-from dataclasses import asdict
+import zipfile
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,16 +13,53 @@ import torch
 import xarray as xr
 
 from stationgcn.config.errors import InputError
+from stationgcn.config.schema import Section
+from stationgcn.config.settings import Settings
+from stationgcn.data.layout import Layout
+from stationgcn.data.profile import Profile
+from stationgcn.data.transform import Transforms
 from stationgcn.distributions.calibration import Calibration
-from stationgcn.model.model import Model
-from stationgcn.network.ensemble import Ensemble
-from stationgcn.network.gcn import Shape
-from stationgcn.tasks.basis import Basis
+from stationgcn.features.catalogue import ChosenFeature
+from stationgcn.features.timing import RunSchedule
+from stationgcn.model.atomic import atomic_write
+from stationgcn.model.migrations import MIGRATIONS, Arrays
+from stationgcn.tasks.target import Target
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def save(model: Model, folder: str | Path) -> None:
+class PartDescription(Section):
+    target: Target
+    first_guess: str
+    features: tuple[ChosenFeature, ...]
+
+
+class Description(Section):
+    """`model.json`, but for `format_version` and the axes of the history."""
+
+    version: str
+    settings: Settings
+    layout: Layout
+    profile: Profile
+    transforms: Transforms
+    runs: RunSchedule
+    parts: tuple[PartDescription, ...]
+
+
+@dataclass(frozen=True)
+class PartArrays:
+    weights: dict[str, torch.Tensor]
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    description: Description
+    history: xr.Dataset
+    parts: list[PartArrays]
+
+
+def write(model: StoredModel, folder: str | Path) -> None:
     """The folder appears whole or not at all. One that already holds files is refused."""
     folder = Path(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -27,53 +67,58 @@ def save(model: Model, folder: str | Path) -> None:
     history = model.history.assign_coords(station=model.history["station"].values.astype(str))
     description = {
         "format_version": FORMAT_VERSION,
-        "version": model.version,
-        "basis": model.basis.model_dump(mode="json"),
-        "shape": asdict(model.ensemble.shape),
-        "widths": model.widths,
+        **model.description.model_dump(mode="json"),
         "history": {name: values.dims for name, values in history.variables.items()},
     }
-    groups: dict[str, dict[str, np.ndarray]] = {
-        "ensemble": {name: values.numpy() for name, values in model.ensemble.state_dict().items()},
-        "calibration": asdict(model.calibration),
-        "history": {str(name): values.values for name, values in history.variables.items()},
-    }
-    arrays = {
-        f"{group}/{name}": values for group, members in groups.items() for name, values in members.items()
-    }
+    arrays = {f"history/{name}": values.values for name, values in history.variables.items()}
+    for number, part in enumerate(model.parts):
+        arrays |= {f"parts/{number}/weights/{name}": values.numpy() for name, values in part.weights.items()}
+        arrays |= {f"parts/{number}/calibration/{name}": v for name, v in asdict(part.calibration).items()}
+
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".saving-") as scratch:
-        draft = Path(scratch, "model")
+    with atomic_write(folder) as draft:
         draft.mkdir()
         (draft / "model.json").write_text(json.dumps(description, indent=1))
         np.savez(draft / "arrays.npz", allow_pickle=False, **arrays)
         if folder.exists():
             folder.rmdir()
-        draft.rename(folder)
 
 
-def load(folder: str | Path) -> Model:
-    """Read a folder written by `Model.save`."""
+def read(folder: str | Path) -> StoredModel:
+    """Read a folder of this or any earlier format. The files are left as they are."""
     file = Path(folder, "model.json")
     if not file.is_file():
         raise InputError(f"{folder}: no model.json here; name the folder of a saved model")
-    description = json.loads(file.read_text())
-    if (found := description.get("format_version")) != FORMAT_VERSION:
-        raise InputError(
-            f"{folder}: the model has format {found}, and this stationgcn reads {FORMAT_VERSION}; upgrade it"
-        )
-    groups: dict[str, dict[str, np.ndarray]] = {}
-    with np.load(file.with_name("arrays.npz"), allow_pickle=False) as arrays:
-        for key, values in arrays.items():
-            group, _, name = key.partition("/")
-            groups.setdefault(group, {})[name] = values
-    basis = Basis.parse(description["basis"], origin=str(file))
-    with torch.random.fork_rng(devices=[]):
-        ensemble = Ensemble(Shape(**description["shape"]), basis.settings.model)
-    ensemble.load_state_dict({name: torch.from_numpy(values) for name, values in groups["ensemble"].items()})
-    groups["history"]["station"] = groups["history"]["station"].astype(object)
-    history = xr.Dataset(
-        {name: (axes, groups["history"][name]) for name, axes in description["history"].items()}
-    )
-    calibration = Calibration(**groups["calibration"])
-    return Model(basis, ensemble, calibration, history, description["widths"], description["version"])
+    try:
+        return _read(file)
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, EOFError, FileNotFoundError, zipfile.BadZipFile) as error:
+        raise InputError(f"{folder}: the model is damaged ({error!r}); restore it, or train again") from None
+
+
+def _read(file: Path) -> StoredModel:
+    values = dict(json.loads(file.read_text()))
+    found = values.pop("format_version", None)
+    if found not in range(1, FORMAT_VERSION + 1):
+        reads = f"this stationgcn reads up to {FORMAT_VERSION}"
+        raise InputError(f"{file.parent}: the model has format {found}, and {reads}; upgrade it")
+    with np.load(file.with_name("arrays.npz"), allow_pickle=False) as stored:
+        arrays = dict(stored)
+    for version in range(found, FORMAT_VERSION):
+        values, arrays = MIGRATIONS[version](values, arrays)
+
+    history = _under(arrays, "history/")
+    history["station"] = history["station"].astype(object)
+    variables = {name: (axes, history[name]) for name, axes in values.pop("history").items()}
+    description = Description.parse(values, origin=str(file))
+    parts = []
+    for number in range(len(description.parts)):
+        weights = _under(arrays, f"parts/{number}/weights/")
+        calibration = Calibration(**_under(arrays, f"parts/{number}/calibration/"))
+        parts.append(PartArrays({name: torch.from_numpy(v) for name, v in weights.items()}, calibration))
+    return StoredModel(description, xr.Dataset(variables), parts)
+
+
+def _under(arrays: Arrays, prefix: str) -> Arrays:
+    return {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}

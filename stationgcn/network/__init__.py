@@ -1,1 +1,1 @@
-"""Layers, the networks made of them, and how they are fitted."""
+"""Layers, the linear stage and the trainer. It knows tensors, and nothing of tasks or distributions."""

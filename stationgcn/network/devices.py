@@ -1,10 +1,15 @@
-"""Choosing where to train."""
+"""Where to compute, in what precision, and on how many threads."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
+from threadpoolctl import ThreadpoolController
 
 from stationgcn.config.errors import InputError
+
+_THREAD_POOLS = ThreadpoolController()
 
 
 def select_device(name: str) -> torch.device:
@@ -24,3 +29,15 @@ def training_precision(device: torch.device) -> torch.dtype:
     """bfloat16 on processors that multiply in it: that halves a step. Weights stay float32."""
     native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return torch.bfloat16 if native else torch.float32
+
+
+@contextmanager
+def limited_threads(count: int) -> Iterator[None]:
+    """Within the block, torch and NumPy use at most so many threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with _THREAD_POOLS.limit(limits=count, user_api="blas"):
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,4 +1,4 @@
-"""Layers for several networks at once. Tensors are [member, node, ..., feature]."""
+"""Layers for several networks at once. Tensors are [fold, node, ..., feature]."""
 
 from typing import Any
 
@@ -11,18 +11,12 @@ from stationgcn.config.settings import Fusion
 
 
 class Adjacency:
-    """A sparse [node, node] matrix on a device, repeated for each member. Call it to multiply."""
+    """A sparse [node, node] matrix on a device, repeated for each fold. Call it to multiply."""
 
-    def __init__(self, matrix: sparse.csr_array, *, members: int = 1, device: torch.device | str = "cpu"):
-        blocks = sparse.csr_array(sparse.block_diag([matrix] * members))
-        self.rows, self.columns = (
-            (
-                torch.tensor(part.indices, dtype=torch.int64, device=device),
-                torch.tensor(part.indptr[:-1], dtype=torch.int64, device=device),
-                torch.tensor(part.data, dtype=torch.float32, device=device),
-            )
-            for part in (blocks, sparse.csr_array(blocks.T))
-        )
+    def __init__(self, matrix: sparse.csr_array, *, folds: int = 1, device: torch.device | str = "cpu"):
+        blocks = sparse.csr_array(sparse.block_diag([matrix] * folds))
+        self.matrix = _as_tensors(blocks, device)
+        self.transpose = _as_tensors(sparse.csr_array(blocks.T), device)
 
     def __call__(self, values: Tensor) -> Tensor:
         flat = values.reshape(values.shape[0] * values.shape[1], -1)
@@ -35,11 +29,20 @@ class _Propagate(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor, adjacency: Adjacency) -> Tensor:
         context.adjacency = adjacency
-        return _product(adjacency.rows, values)
+        return _product(adjacency.matrix, values)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return _product(context.adjacency.columns, gradients[0]), None
+        return _product(context.adjacency.transpose, gradients[0]), None
+
+
+def _as_tensors(matrix: sparse.csr_array, device: torch.device | str) -> tuple[Tensor, Tensor, Tensor]:
+    """Each entry's column, where each row starts, and each entry's value."""
+    return (
+        torch.tensor(matrix.indices, dtype=torch.int64, device=device),
+        torch.tensor(matrix.indptr[:-1], dtype=torch.int64, device=device),
+        torch.tensor(matrix.data, dtype=torch.float32, device=device),
+    )
 
 
 def _product(matrix: tuple[Tensor, Tensor, Tensor], values: Tensor) -> Tensor:
@@ -50,38 +53,22 @@ def _product(matrix: tuple[Tensor, Tensor, Tensor], values: Tensor) -> Tensor:
     )
 
 
-class _Tanh(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor) -> Tensor:
-        result = values.to(torch.float32, copy=True).mul_(2).sigmoid_().mul_(2).sub_(1).to(values.dtype)
-        context.save_for_backward(result)
-        return result
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> Tensor:
-        return torch.ops.aten.tanh_backward(gradients[0], context.saved_tensors[0])
-
-
-def tanh(values: Tensor) -> Tensor:
-    """`2 sigmoid(2x) - 1`, which is several times faster than `torch.tanh` on AMD processors."""
-    return _Tanh.apply(values) if values.is_cpu else values.tanh()
-
-
 class Dense(nn.Module):
-    """An affine map of the last axis, with separate weights for each member."""
+    """An affine map of the last axis, with separate weights for each fold."""
 
-    def __init__(self, inputs: int, outputs: int, *, members: int = 1, bias: bool = True, gain: float = 1.0):
+    def __init__(self, inputs: int, outputs: int, *, folds: int = 1, bias: bool = True, gain: float = 1.0):
         super().__init__()
-        limit = gain * (3 / inputs) ** 0.5
-        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-limit, limit))
-        self.bias = nn.Parameter(torch.zeros(members, 1, outputs)) if bias else None
+        limit = gain * (3 / inputs) ** 0.5  # at a gain of 1, outputs start with the inputs' variance
+        self.weight = nn.Parameter(torch.empty(folds, inputs, outputs).uniform_(-limit, limit))
+        self.bias = nn.Parameter(torch.zeros(folds, 1, outputs)) if bias else None
 
     def forward(self, values: Tensor) -> Tensor:
         flat = values.reshape(len(values), -1, values.shape[-1])
         weight = self.weight.to(flat.dtype)
-        mapped = (
-            torch.bmm(flat, weight) if self.bias is None else self.bias.to(flat.dtype).baddbmm(flat, weight)
-        )
+        if self.bias is None:
+            mapped = torch.bmm(flat, weight)
+        else:
+            mapped = torch.baddbmm(self.bias.to(flat.dtype), flat, weight)
         return mapped.view(*values.shape[:-1], -1)
 
 

@@ -1,83 +1,76 @@
-"""What is fitted in closed form before the network trains: standardisation and the linear stage."""
+"""What is fitted in closed form before the network trains: the standardisation and the linear stage."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from stationgcn.data.transform import Scale
-from stationgcn.network.ensemble import Ensemble
-from stationgcn.network.losses import MEAN_MISS
+from stationgcn.network.folds import PASS_ROWS, FoldModels
+from stationgcn.network.head import Head
 from stationgcn.network.ridge import fit_ridges
-from stationgcn.tasks.examples import Examples
-from stationgcn.tasks.windows import Standing
+from stationgcn.network.training_set import TrainingSet
 
-DRY = 0.35  # how far below the bound a dry case is put, in mean wet values
-
-
-def fit_standardisation(ensemble: Ensemble, examples: Examples) -> Tensor:
-    """Fit each member's on its training samples. Returns the standard deviation, [member, 1, 1, input],
-    of the part of each standardised input that the stations of a sample share."""
-    inputs = torch.from_numpy(examples.inputs)
-    means = inputs.mean(dim=1)
-    within = torch.cat(
-        [(part - part.mean(dim=1, keepdim=True)).square().mean(dim=1) for part in inputs.split(16)]
-    )
-    lowest, highest = inputs.amin(dim=1), inputs.amax(dim=1)
-    shared = torch.zeros_like(ensemble.mean)
-    for member in range(ensemble.members):
-        own = torch.from_numpy(examples.time_fold != member)
-        between = means[own].var(dim=0, correction=0)
-        spread = (between + within[own].mean(dim=0)).sqrt()
-        ensemble.mean[member] = means[own].mean(dim=0)
-        ensemble.lowest[member], ensemble.highest[member] = lowest[own].amin(dim=0), highest[own].amax(dim=0)
-        ensemble.gain[member] = torch.where(spread > 1e-5 * (1 + ensemble.mean[member].abs()), 1 / spread, 0)
-        shared[member] = between.sqrt() * ensemble.gain[member]
-    return shared
+SAMPLES_AT_ONCE = 16  # whose variance is taken together, which bounds the memory
+LEAST_VARIATION = 1e-5  # of an input's size; less is rounding, and the input counts as constant
 
 
-def fit_linear(ensemble: Ensemble, examples: Examples, scale: Scale) -> tuple[Tensor, float]:
-    """Regress the first guess's errors, and the logarithms of their sizes, on the inputs.
+@dataclass(frozen=True)
+class LinearFit:
+    parameters: Tensor  # [fold, sample, station, parameter] what the linear stage gives on the training set
+    discount: float  # the share of the error common to a sample's stations that it left out of account
 
-    Returns [member, sample, station, (shifts, then log spreads)], and the shifts' discount on shared errors.
+
+def fit_standardisation(models: FoldModels, training: TrainingSet) -> Tensor:
+    """Fit each fold's on its own training samples.
+
+    Returns [fold, 1, 1, input]: the standard deviation of the part of each standardised input that the
+    stations of a sample share.
     """
-    outputs, members = ensemble.shape.outputs, ensemble.members
-    unseen, grain = examples.standing == Standing.UNSEEN, scale.grain
-    typical = np.abs(examples.residual[np.isfinite(examples.residual)]).mean() + 0.01 * grain
-    sizes = np.log(np.abs(examples.residual) / typical + 0.3)
-    fits = [
-        fit_ridges(examples, [_latent(examples, scale), sizes], members, unseen=kind)
-        for kind in (False, True)
-    ]
-    for stage, both in zip(ensemble.linear, fits, strict=True):
-        stage[:] = torch.from_numpy(np.concatenate([fit.weights for fit in both], axis=-1))
-
-    inputs, seen = torch.from_numpy(examples.inputs), torch.from_numpy(~unseen)[..., None].float()
-    fitted = torch.empty(members, *unseen.shape, 2 * outputs)
-    size = max(4096 // inputs.shape[1], 1)
-    for rows, known, result in zip(
-        inputs.split(size), seen.split(size), fitted.split(size, dim=1), strict=True
-    ):
-        result[:] = ensemble.regress(rows.expand(members, -1, -1, -1), known.expand(members, -1, -1, -1))
-
-    for member in range(members):
-        rows = torch.from_numpy(examples.trained_by(member))
-        shift, log_spread = fitted[member][rows].split(outputs, dim=-1)
-        miss = (torch.from_numpy(examples.residual)[rows] - shift).abs()
-        unit, level = (
-            (part.nanmean(dim=0).nan_to_num(typical) + 0.01 * grain)
-            for part in (miss, miss / log_spread.exp())
-        )
-        ensemble.unit[member] = 1.25 * unit
-        constant = (level / MEAN_MISS).log()
-        ensemble.linear[:, member, -1, outputs:] += constant
-        fitted[member, ..., outputs:] += constant
-    return fitted, fits[0][0].discount
+    inputs = torch.from_numpy(training.inputs)
+    # [sample, input] each, over the stations
+    mean, least, most = inputs.mean(dim=1), inputs.amin(dim=1), inputs.amax(dim=1)
+    variance = torch.cat(
+        [
+            (part - part.mean(dim=1, keepdim=True)).square().mean(dim=1)
+            for part in inputs.split(SAMPLES_AT_ONCE)
+        ]
+    )
+    shared_deviation = torch.zeros_like(models.input_mean)
+    for fold in range(models.folds):
+        own = torch.from_numpy(training.time_fold != fold)
+        between_samples = mean[own].var(dim=0, correction=0)
+        deviation = (between_samples + variance[own].mean(dim=0)).sqrt()
+        models.input_mean[fold] = mean[own].mean(dim=0)
+        models.input_min[fold] = least[own].amin(dim=0)
+        models.input_max[fold] = most[own].amax(dim=0)
+        varies = deviation > LEAST_VARIATION * (1 + models.input_mean[fold].abs())
+        models.input_scale[fold] = torch.where(varies, 1 / deviation, 0)
+        shared_deviation[fold] = between_samples.sqrt() * models.input_scale[fold]
+    return shared_deviation
 
 
-def _latent(examples: Examples, scale: Scale) -> np.ndarray:
-    """The residuals, with dry cases moved below the bound, where the centre of a dry forecast belongs."""
-    if not scale.censored or scale.low is None:
-        return examples.residual
-    dry = examples.observed <= scale.low
-    wet = scale.forward(examples.observed[examples.observed > scale.low])
-    return examples.residual - dry * np.float32(DRY * wet.sum() / max(len(wet), 1))
+def fit_linear_stage(models: FoldModels, training: TrainingSet, head: Head) -> LinearFit:
+    """Regress the head's targets on the inputs, apart for stations with a record and for new sites."""
+    targets = head.regression_targets(training)
+    with_record = fit_ridges(training, targets, new_sites=False)
+    new_sites = fit_ridges(training, targets, new_sites=True)
+    for weights, fits in zip(models.linear, (with_record, new_sites), strict=True):
+        weights[:] = torch.from_numpy(np.concatenate([fit.weights for fit in fits], axis=-1))
+
+    parameters = _on_training_set(models, training)
+    offsets, scales = head.offsets_and_scales(training, parameters)
+    models.linear[:, :, -1] += offsets
+    models.output_scale[:] = scales[:, None, None]
+    return LinearFit(parameters.add_(offsets[:, None, None]), with_record[0].discount)
+
+
+def _on_training_set(models: FoldModels, training: TrainingSet) -> Tensor:
+    """[fold, sample, station, parameter]"""
+    inputs, is_new = torch.from_numpy(training.inputs), torch.from_numpy(training.is_new)[..., None]
+    parameters = torch.empty(models.folds, *training.is_new.shape, models.shape.parameters)
+    at_once = max(PASS_ROWS // inputs.shape[1], 1)
+    for start in range(0, len(inputs), at_once):
+        some = slice(start, start + at_once)
+        parameters[:, some] = models.linear_stage(inputs[some].expand(models.folds, -1, -1, -1), is_new[some])
+    return parameters

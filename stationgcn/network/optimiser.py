@@ -1,11 +1,16 @@
-"""Adam with decoupled weight decay, on PyTorch's fused kernel.
+"""PyTorch's fused AdamW, called as a function.
 
-The classes in `torch.optim` import the compiler on first use, which takes longer than a small training.
+The class `torch.optim.AdamW` gives the same weights, but imports PyTorch's compiler on first use. That takes
+over a second, which is a third of a small training.
 """
 
 import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
+
+# The share of its running means that Adam keeps at each step.
+GRADIENT_MEMORY = 0.9
+SQUARE_MEMORY = 0.99  # shorter than the usual 0.999, since a training may have only 200 steps
 
 
 class Adam:
@@ -20,11 +25,16 @@ class Adam:
         gradients = [gradient.contiguous() for gradient in torch.autograd.grad(loss, self.parameters)]
         with torch.no_grad():
             adamw(
-                *(self.parameters, gradients, self.means, self.squares, [], self.steps),
+                params=self.parameters,
+                grads=gradients,
+                exp_avgs=self.means,
+                exp_avg_sqs=self.squares,
+                max_exp_avg_sqs=[],
+                state_steps=self.steps,
                 fused=True,
                 amsgrad=False,
-                beta1=0.9,
-                beta2=0.99,
+                beta1=GRADIENT_MEMORY,
+                beta2=SQUARE_MEMORY,
                 lr=learning_rate,
                 weight_decay=self.weight_decay,
                 eps=1e-8,

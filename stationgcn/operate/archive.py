@@ -10,9 +10,12 @@ from filelock import FileLock
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.project import Project
+from stationgcn.model.atomic import atomic_write
+from stationgcn.tasks.registry import task_of
 
 FORMAT_VERSION = 1
 LATE_INPUT = pd.Timedelta(days=1)  # how far behind the last catch-up the next one looks again
+FILE_PERIODS = {"issue_time": "D", "time": "M"}  # by clock; a whole record has many days of few rows
 
 
 @dataclass(frozen=True)
@@ -25,8 +28,7 @@ class Archive:
     @classmethod
     def of(cls, project: Project) -> Self:
         quantity = f"{project.task}-{quote(project.target, safe='')}"
-        clock = "time" if project.task == "fill" else "issue_time"
-        return cls(project.folder / "issued" / project.name / quantity, clock)
+        return cls(project.folder / "issued" / project.name / quantity, task_of(project).clock)
 
     def add(self, rows: pd.DataFrame, *, trained_until: pd.Timestamp) -> int:
         """Keep the predictions that are not kept yet, and count them. Measurements are left out."""
@@ -42,8 +44,8 @@ class Archive:
                 if len(new):
                     both = pd.concat([kept, new], ignore_index=True)
                     both.attrs = {"format_version": FORMAT_VERSION}
-                    both.to_parquet(self.folder / ".draft", index=False)
-                    (self.folder / ".draft").replace(file)
+                    with atomic_write(file) as draft:
+                        both.to_parquet(draft, index=False)
                     added += len(new)
         return added
 
@@ -68,13 +70,12 @@ class Archive:
 
     def mark_caught_up(self, until: pd.Timestamp) -> None:
         """The last row cannot tell this: a `predict` by hand skips to the latest issue."""
-        with FileLock(self.folder / ".lock"):
-            (self.folder / ".draft").write_text(until.isoformat())
-            (self.folder / ".draft").replace(self.folder / ".caught-up")
+        with FileLock(self.folder / ".lock"), atomic_write(self.folder / ".caught-up") as draft:
+            draft.write_text(until.isoformat())
 
     @property
     def _period(self) -> str:
-        return "M" if self.clock == "time" else "D"
+        return FILE_PERIODS[self.clock]
 
     def _files(self) -> list[Path]:
         return sorted(self.folder.glob("[0-9]*.parquet"))

@@ -7,14 +7,16 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.project import SOURCES
 from stationgcn.data.simulation import simulate
 
 STATIONS = 20  # enough for neighbours to matter, and few enough to train in seconds
-DAILY_STEPS = 365  # for `correct`: a year, so that every season's bias is seen
-HOURLY_STEPS = 30 * 24  # for `forecast` and `fill`: a month of daily cycles
+A_YEAR_OF_RUNS: dict[str, Any] = {"steps": 365}  # so that every season's bias is seen
+A_MONTH_OF_HOURS: dict[str, Any] = {"steps": 30 * 24, "step": "1h", "leads": 0}
+WEATHER = {"correct": A_YEAR_OF_RUNS, "forecast": A_MONTH_OF_HOURS, "fill": A_MONTH_OF_HOURS}
 
 PROJECT_FILE = "stationgcn.yml"
 PREDICTIONS = "predictions.csv"
@@ -71,10 +73,7 @@ def record_as_own(folder: Path, names: Iterable[str]) -> None:
 
 def _simulated_files(task: str) -> dict[str, str]:
     """Each file's text, by its name."""
-    if task == "correct":
-        tables = simulate(STATIONS, DAILY_STEPS)
-    else:
-        tables = simulate(STATIONS, HOURLY_STEPS, step="1h", leads=0)
+    tables = simulate(STATIONS, **WEATHER[task])
     texts = {
         f"{name}.csv": table.to_csv(index=False, lineterminator="\n")
         for name, table in vars(tables).items()

@@ -1,5 +1,6 @@
 """Whether a new model has earned the champion's place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,12 +11,15 @@ from stationgcn.evaluate.backtest.folds import Fold, shown_in
 from stationgcn.evaluate.cases import with_observations
 from stationgcn.evaluate.differences import headline_score
 from stationgcn.evaluate.scores import complete, score_table
-from stationgcn.model.model import Model
+from stationgcn.model.model import FIXED_BY_TRAINING, Model
 from stationgcn.model.training import Training
 from stationgcn.read.tables import Tables
 
-TOLERANCE = 0.02
+TOLERANCE = 0.02  # a share of the champion's error; within it the newer data count for more than the score
 LEAST_DAYS, LEAST_CASES = 7, 100  # of new cases; with fewer, chance would decide
+ROUNDING = 1e-4  # within which two stored values are the same
+LEAST_SHARED_GAPS = 0.5  # share of the hidden values that must match; fewer do so by chance
+LONG_AGO = pd.Timestamp("1700")
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ def judge(
     settings = training.model.settings
     if champion is None:
         return Verdict(True, "it is the first model")
-    for key in ("task", "target", "horizon"):
+    for key in FIXED_BY_TRAINING:
         if getattr(settings, key) != getattr(champion.settings, key):
             return Verdict(True, f"the {key} has changed")
 
@@ -41,7 +45,7 @@ def judge(
     few = cases is None or len(cases) < LEAST_CASES or cases["time"].dt.floor("D").nunique() < LEAST_DAYS
     if few and (shared := _shared_cases(training, champion_held_out)) is not None:
         cases, which = shared, "cases that both held out"
-    elif settings.task == "fill":
+    elif training.model.task.looks_ahead:
         cases, which = _new_gaps(training.model, champion, tables), "values hidden from both"
     if cases is None:
         return Verdict(False, f"it has no case in common with version {champion.version}")
@@ -55,27 +59,28 @@ def judge(
 def _new_cases(training: Training, champion: Model, tables: Tables) -> pd.DataFrame | None:
     """The held-out cases after the champion's training, with its predictions of them.
 
-    `fill` has none: the champion cannot be shown the gaps that training cut.
+    A task that looks ahead has none: the champion cannot be shown the gaps that training cut.
     """
     new = training.held_out[training.held_out["time"] > champion.trained_until]
-    if "issue_time" not in new or new.empty:
+    if training.model.task.looks_ahead or new.empty:
         return None
     try:
         model = champion.configured(training.model.settings)
         predicted = model.predict_tables(tables, new["issue_time"].min(), new["issue_time"].max())
     except InputError:  # it needs a column or a unit that the data no longer have
         return None
-    return _pair(new, predicted, [])
+    return _pair(new, predicted, champion.task.keys)
 
 
 def _shared_cases(training: Training, champion_held_out: pd.DataFrame | None) -> pd.DataFrame | None:
     """A case is the same if its observation and its baseline are, which for `fill` means the same gap."""
     if champion_held_out is None:
         return None
-    cases = _pair(training.held_out, champion_held_out, ["observed", training.model.baselines[0]])
-    if cases is None or "issue_time" in cases:
+    task = training.model.task
+    cases = _pair(training.held_out, champion_held_out, task.keys, alike=["observed", task.baselines[0]])
+    if cases is None or not task.looks_ahead:
         return cases
-    return cases if 2 * len(cases) > len(training.held_out) else None  # fewer gaps match only by chance
+    return cases if len(cases) > LEAST_SHARED_GAPS * len(training.held_out) else None
 
 
 def _new_gaps(model: Model, champion: Model, tables: Tables) -> pd.DataFrame | None:
@@ -83,19 +88,22 @@ def _new_gaps(model: Model, champion: Model, tables: Tables) -> pd.DataFrame | N
 
     Trainings on different records hide different gaps, and their held-out scores differ by a tenth for that.
     """
-    shown = shown_in(Fold(pd.Timestamp("1700"), None), tables, model)
+    shown = shown_in(Fold(LONG_AGO, None), tables, model)
     try:
         theirs = champion.configured(model.settings).predict_tables(shown)
     except InputError:
         return None
-    return _pair(with_observations(model.predict_tables(shown), tables, model), theirs, [])
+    return _pair(with_observations(model.predict_tables(shown), tables, model), theirs, model.task.keys)
 
 
-def _pair(held_out: pd.DataFrame, champion: pd.DataFrame, alike: list[str]) -> pd.DataFrame | None:
-    keys = [key for key in ("station", "issue_time", "time") if key in held_out]
+def _pair(
+    held_out: pd.DataFrame, champion: pd.DataFrame, keys: Sequence[str], *, alike: Sequence[str] = ()
+) -> pd.DataFrame | None:
+    """The cases that both have, with the same values of `alike`, and the champion's value in `champion`."""
     theirs = champion[[*keys, "value", *alike]].rename(columns={"value": "champion"})
-    cases = held_out.merge(theirs, on=keys, suffixes=("", "_then"))
+    cases = held_out.merge(theirs, on=list(keys), suffixes=("", "_then"))
     for name in alike:
-        cases = cases[np.isclose(cases[name], cases[f"{name}_then"], rtol=1e-4, atol=1e-4, equal_nan=True)]
+        now, then = cases[name], cases[f"{name}_then"]
+        cases = cases[np.isclose(now, then, rtol=ROUNDING, atol=ROUNDING, equal_nan=True)]
     cases = complete(cases, ["champion"])
     return cases if len(cases) else None

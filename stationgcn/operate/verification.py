@@ -25,7 +25,7 @@ def verify_issued(issued: pd.DataFrame, tables: Tables, model: Model) -> Verific
 
     A forecast issued late, by a model already trained on its outcome, does not count.
     """
-    if "issue_time" in issued:
+    if not model.task.looks_ahead:
         issued = issued[issued["time"] > issued["trained_until"]]
     if issued.empty or (cases := with_observations(issued, tables, model)).empty:
         return None

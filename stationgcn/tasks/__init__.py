@@ -1,1 +1,1 @@
-"""What a sample is, for each task: its inputs, its first guess and its targets."""
+"""All that differs between correct, forecast and fill: which samples, first guess and features."""

@@ -1,137 +1,121 @@
-"""Training examples: windows cut from a partly hidden record, their targets, and who holds them out."""
+"""Training examples: windows cut from a partly hidden record, what was observed, and their folds."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 
 import numpy as np
-import xarray as xr
 
 from stationgcn.config.errors import InputError
-from stationgcn.features.neighbours import Neighbours
-from stationgcn.graph.stations import Graph
-from stationgcn.tasks.basis import Basis
-from stationgcn.tasks.hiding import LOST_RUNS, hide_gaps, hide_stations
-from stationgcn.tasks.registry import TASKS
-from stationgcn.tasks.task import Task
-from stationgcn.tasks.windows import Guesses, Samples, Standing, Windows
+from stationgcn.features.catalogue import ChosenFeature
+from stationgcn.features.situation import Samples
+from stationgcn.tasks.task import SampleDraw, Task
+from stationgcn.tasks.windows import Background, Windows
 
-MOST_NUMBERS = 200_000_000  # held at once, 0.8 GB; a longer record is sampled evenly
-PARTS = 32  # each hides other stations
-LEAST_ROWS = 60_000  # short records are cut several times, hidden differently each time
-FILL_ROWS = 2_000_000
+# Training holds at most so many numbers, which is 0.8 GB, and samples a longer record evenly.
+MOST_NUMBERS = 200_000_000
+# Besides the inputs, it holds for each output:
+NUMBERS_PER_OUTPUT = 8  # the observation, the first guess, baselines and held-out predictions
+NUMBERS_PER_OUTPUT_AND_FOLD = 2  # the linear stage's
+LEAST_SAMPLES_PER_FOLD = 16
+
+# Each fold is several blocks of time, so that it sees several seasons, unless they would be too short.
+MOST_BLOCKS_PER_FOLD = 4
+LEAST_BLOCK_HORIZONS = 8  # samples that straddle two blocks are lost, about one horizon at each edge
+NO_FOLD = -1
 
 
 @dataclass(frozen=True)
-class Examples(Guesses):
-    widths: dict[str, int]  # the features, and how many inputs each gives
-    inputs: np.ndarray  # [sample, station, input]
-    observed: np.ndarray  # [sample, station, output] in the user's units; NaN where there is no target
-    residual: np.ndarray  # [sample, station, output] what the guess leaves, in the working space
-    time_fold: np.ndarray  # [sample] the member that holds the sample out
-    station_fold: np.ndarray  # [station] the member that never trains on the station as a new site
-
-    def trained_by(self, member: int) -> np.ndarray:
-        """[sample, station]"""
-        spared = (self.standing == Standing.UNSEEN) & (self.station_fold == member)
-        return (self.time_fold != member)[:, None] & ~spared
-
-    @property
-    def held_out(self) -> np.ndarray:
-        """[sample, station]: whether the member of the sample's fold has a fair error there."""
-        return (self.standing != Standing.UNSEEN) | (self.station_fold == self.time_fold[:, None])
+class Examples:
+    features: tuple[ChosenFeature, ...]
+    windows: Windows
+    observed: np.ndarray  # [sample, station, output] in the user's units; NaN where nothing is to be learned
+    residual: np.ndarray  # [sample, station, output] that less the first guess, transformed
+    time_fold: np.ndarray  # [sample] the fold that holds the sample out
+    station_fold: np.ndarray  # [station] the fold that never trains on the station as a new site
 
 
-def draw_examples(data: xr.Dataset, basis: Basis, graph: Graph) -> Examples:
-    settings = basis.settings
-    rng = np.random.default_rng(settings.training.seed)
-    truth = TASKS[settings.task](data, basis, Neighbours(graph))
-    samples = truth.samples()
-    reported = truth.times[np.isfinite(truth.observed(settings.target, truth.times)).any(axis=1)]
-    samples = samples[np.flatnonzero(np.isin(samples.time, reported).any(axis=1))]
-    folds = time_folds(samples, settings.model.members)
-    samples, folds = samples[folds >= 0], folds[folds >= 0]
-    if len(np.unique(folds)) < settings.model.members:
-        raise InputError(
-            f"too few times with an observed {settings.target!r} to train on; give a longer record"
-        )
+def draw_examples(task: Task, *, folds: int, share: float, seed: int) -> Examples:
+    """`share` is that of the samples to use, where memory allows."""
+    rng = np.random.default_rng(seed)
+    samples = task.samples()
+    samples = samples[np.flatnonzero(np.isin(samples.valid_time, task.observed_times()).any(axis=1))]
+    time_fold = time_folds(samples, folds)
+    samples, time_fold = samples[time_fold != NO_FOLD], time_fold[time_fold != NO_FOLD]
+    if len(np.unique(time_fold)) < folds:
+        raise _too_short(task, "times")
 
-    probe = truth.cut(samples[:1])
-    per_sample = probe.inputs().size + probe.guess.size * (8 + 2 * settings.model.members)
-    parts = _parts(truth, len(samples), MOST_NUMBERS // per_sample, rng)
-    chosen = np.concatenate(parts)
-    arrays = {
-        name: np.empty((len(chosen), *part.shape[1:]), part.dtype)
-        for name, part in _arrays(probe, truth).items()
-    }
-    for part, end in zip(parts, np.cumsum([len(part) for part in parts]), strict=True):
-        for name, values in _arrays(
-            _partly_hidden(truth, samples[part], rng).cut(samples[part]), truth
-        ).items():
-            arrays[name][end - len(part) : end] = values
-    if np.isnan(arrays["observed"]).all() or len(np.unique(folds[chosen])) < settings.model.members:
-        raise InputError(
-            f"too few cases with an observed {settings.target!r} to train on; give a longer record"
-        )
-    baselines = {name: arrays.pop(name) for name in truth.baselines}
+    features = task.choose_features(samples[:1])
+    groups = _groups(task, samples, features, folds, share, rng)
+    chosen = np.concatenate(groups)
+    parts = (task.for_training(samples[group], rng).cut(samples[group], features) for group in groups)
+    windows = _joined(parts, samples[chosen])
+
+    # The windows were cut with some observations hidden; the task itself has them all.
+    observed = task.record.observed(task.target.name, windows.samples.valid_time).transpose(0, 2, 1).copy()
+    observed[~windows.background.wanted] = np.nan
+    if np.isnan(observed).all() or len(np.unique(time_fold[chosen])) < folds:
+        raise _too_short(task, "cases")
     return Examples(
-        samples=samples[chosen],
-        baselines=baselines,
-        widths=probe.widths,
-        residual=basis.scale.wrap(basis.scale.forward(arrays["observed"]) - arrays["guess"]),
-        time_fold=folds[chosen],
-        station_fold=np.cumsum(graph.anchors) % settings.model.members,
-        **arrays,
+        features=features,
+        windows=windows,
+        observed=observed,
+        residual=task.transform.difference(task.transform.forward(observed), windows.background.first_guess),
+        time_fold=time_fold[chosen],
+        station_fold=np.cumsum(task.record.neighbours.graph.trained) % folds,
     )
 
 
-def _arrays(windows: Windows, truth: Task) -> dict[str, np.ndarray]:
-    """All that has a sample axis. Targets come from `truth`, which the windows' task cannot see."""
-    seen = truth.observed(truth.target, windows.samples.time).transpose(0, 2, 1)
-    numbers = {"guess": windows.guess, "least_error": windows.least_error, **windows.baselines}
-    return {name: values.astype(np.float32, copy=False) for name, values in numbers.items()} | {
-        "inputs": windows.inputs(),
-        "observed": np.where(windows.wanted[..., None], seen, np.nan),
-        "standing": windows.standing,
-        "unfamiliar": windows.unfamiliar,
-        "unrest": windows.unrest,
-    }
+def time_folds(samples: Samples, folds: int) -> np.ndarray:
+    """[sample]: blocks of valid times go to the folds in turn. A sample in two blocks gets `NO_FOLD`."""
+    times = np.unique(samples.valid_time)
+    shortest_block = LEAST_BLOCK_HORIZONS * samples.valid_time.shape[1]
+    blocks = folds * np.clip(len(times) // (folds * shortest_block), 1, MOST_BLOCKS_PER_FOLD)
+    first_and_last = np.searchsorted(times, samples.valid_time[:, [0, -1]])
+    first_block, last_block = (first_and_last * blocks // max(len(times), 1)).T
+    return np.where(first_block == last_block, first_block % folds, NO_FOLD)
 
 
-def time_folds(samples: Samples, members: int) -> np.ndarray:
-    """Deal blocks of valid times to the members in turn. A sample that straddles two blocks gets -1."""
-    times = np.unique(samples.time)
-    rounds = np.clip(len(times) // (members * 8 * samples.time.shape[1]), 1, 4)
-    block = np.searchsorted(times, samples.time[:, [0, -1]]) * (members * rounds) // max(len(times), 1)
-    return np.where(block[:, 0] == block[:, 1], block[:, 0] % members, -1)
+def _groups(
+    task: Task,
+    samples: Samples,
+    features: tuple[ChosenFeature, ...],
+    folds: int,
+    share: float,
+    rng: np.random.Generator,
+) -> list[np.ndarray]:
+    """Indices of as many samples as are wanted and fit in memory, in groups that share what is hidden."""
+    stations, outputs = task.record.station_count, task.outputs
+    per_output = NUMBERS_PER_OUTPUT + folds * NUMBERS_PER_OUTPUT_AND_FOLD
+    per_sample = stations * (sum(feature.width for feature in features) + outputs * per_output)
+    passes = task.passes(len(samples) * stations)
+
+    count = min(MOST_NUMBERS // per_sample // passes, round(share * len(samples)))
+    count = min(max(count, LEAST_SAMPLES_PER_FOLD * folds // passes), len(samples))
+    return task.hiding_groups(passes, SampleDraw(len(samples), count, share), rng)
 
 
-def _parts(task: Task, count: int, most: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Indices of at most about `most` samples, in groups that share one hiding."""
-    settings, rows = task.basis.settings, count * task.data.sizes["station"]
-    passes = int(
-        np.clip(FILL_ROWS // rows, 4, PARTS) if task.looks_ahead else np.clip(LEAST_ROWS // rows, 1, 4)
-    )
-    share = min(settings.training.epochs or 1, 1)
-    size = min(max(min(most // passes, round(share * count)), 16 * settings.model.members // passes), count)
+def _joined(parts: Iterable[Windows], samples: Samples) -> Windows:
+    """The parts end to end. Each is copied into place and let go, so that memory is taken only once."""
+    inputs: dict[str, np.ndarray] = {}
+    background: dict[str, np.ndarray] = {}
+    baselines: dict[str, np.ndarray] = {}
+    start = 0
 
-    def draw() -> np.ndarray:
-        """One from each of `size` equal stretches."""
-        edges = np.arange(size + 1) * count // size
-        return rng.integers(edges[:-1], edges[1:])
+    def place(whole: dict[str, np.ndarray], part: dict[str, np.ndarray]) -> None:
+        for name, values in part.items():
+            if name not in whole:
+                number_type = np.float32 if values.dtype.kind == "f" else values.dtype
+                whole[name] = np.empty((len(samples), *values.shape[1:]), number_type)
+            whole[name][start : start + len(values)] = values
 
-    if task.looks_ahead:  # each hiding costs an analysis of the whole record, so it serves all times
-        return [draw() for _ in range(passes)]
-    return np.array_split(draw(), min(max(round(share * PARTS), 8), size)) * passes
+    for part in parts:
+        place(inputs, {"inputs": part.inputs})
+        place(background, {field.name: getattr(part.background, field.name) for field in fields(Background)})
+        place(baselines, part.baselines)
+        start += len(part.samples)
+    return Windows(samples, inputs["inputs"], Background(**background), baselines)
 
 
-def _partly_hidden(task: Task, samples: Samples, rng: np.random.Generator) -> Task:
-    data, basis = task.data, task.basis
-    rejected, window = data["rejected"], basis.steps(basis.settings.window)
-    if task.looks_ahead:
-        missing = rejected.values | np.isnan(data["observed"].values)
-        hidden = hide_gaps(missing, basis.layout.variables.index(task.target), window, rng)
-    else:
-        since = int(np.searchsorted(task.times, samples.issue_time[0]))
-        hidden = hide_stations((len(task.times), data.sizes["station"]), since, window, rng)
-    if basis.settings.task == "forecast" and task.forecast and rng.random() < LOST_RUNS:
-        data = data.isel(issue_time=slice(0))
-    return type(task)(data.assign(rejected=(rejected.dims, rejected.values | hidden)), basis, task.neighbours)
+def _too_short(task: Task, what: str) -> InputError:
+    name = task.target.name
+    return InputError(f"too few {what} with an observed {name!r} to train on; give a longer record")

@@ -14,8 +14,8 @@ from mlflow.exceptions import BAD_REQUEST, MlflowException
 
 import stationgcn
 from stationgcn.config.errors import InputError
+from stationgcn.model.loading import load
 from stationgcn.model.model import Model
-from stationgcn.model.storage import load
 
 DATA = "data/model"  # where MLflow puts the model's own folder
 VERSION_FILE = "version.txt"  # written apart, since the registry numbers a model only once it is stored

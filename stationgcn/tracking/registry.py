@@ -12,8 +12,8 @@ from mlflow.entities.model_registry import ModelVersion
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.project import Project
+from stationgcn.model.loading import load
 from stationgcn.model.model import Model
-from stationgcn.model.storage import load
 from stationgcn.model.training import Training
 from stationgcn.operate.promotion import Verdict, judge
 from stationgcn.read.tables import Tables

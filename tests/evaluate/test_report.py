@@ -146,5 +146,5 @@ def test_the_input_that_explains_the_error_matters_most():
     truth = tables.forecasts[["station", "time"]].merge(tables.observations, how="left").temperature
     forecasts = tables.forecasts.assign(temperature=truth + cause, cause=cause, noise=noise)
     shares = importance(trained("correct", replace(tables, forecasts=forecasts)).model)
-    assert shares.index[0] == "forecast cause"
-    assert shares["forecast noise"] < 0.2 * shares["forecast cause"]
+    assert shares.index[0] == "predictor (cause)"
+    assert shares["predictor (noise)"] < 0.2 * shares["predictor (cause)"]

@@ -10,9 +10,9 @@ from stationgcn.graph.stations import link_stations
 FIVE = [(32.0464, 101.831), (32.0725, 101.841), (32.0756, 101.712), (32.1031, 101.631), (31.94, 101.148)]
 
 
-def link(positions, elevation=np.nan, anchors=None, **settings):
+def link(positions, elevation=np.nan, trained=None, **settings):
     sites = np.column_stack([positions, np.broadcast_to(elevation, len(positions))])
-    return link_stations(sites, GraphSettings(**settings), anchors)
+    return link_stations(sites, GraphSettings(**settings), trained)
 
 
 def scattered(count, seed=0):
@@ -64,9 +64,9 @@ def test_a_valley_is_linked_to_a_farther_valley_and_not_to_the_summit_beside_it(
     assert graph.edges.toarray()[0].tolist() == [0, 0, 1]
 
 
-def test_a_new_site_listens_to_anchors_and_leaves_their_rows_unchanged():
+def test_a_new_site_listens_to_trained_stations_and_leaves_their_rows_unchanged():
     positions = scattered(30)
-    before, after = link(positions[:20]), link(positions, anchors=np.arange(30) < 20)
+    before, after = link(positions[:20]), link(positions, trained=np.arange(30) < 20)
     np.testing.assert_array_equal(after.adjacency.toarray()[:20, :20], before.adjacency.toarray())
     assert not after.edges.toarray()[:, 20:].any()
     assert after.degrees[20:].sum() > 0

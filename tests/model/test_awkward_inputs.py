@@ -61,8 +61,11 @@ def test_coordinates_in_rows_move_no_known_station(world):
 
 
 def test_a_lead_that_training_never_met_is_extrapolated(world):
-    later = last_run(world).assign(time=lambda rows: rows["time"] + 5 * DAY)
-    assert set(world.model("correct").predict(later)["status"]) <= {"extrapolated", "stale"}
+    model, run = world.model("correct"), last_run(world)
+    later = run.assign(time=run["time"] + 5 * DAY)
+    usual, untrained = (model.predict(rows)["status"] for rows in (run, later))
+    assert (usual == "ok").mean() > 0.8
+    assert set(untrained[usual == "ok"]) == {"extrapolated"}
 
 
 def test_mean_rain_is_unbiased_and_beats_the_raw_forecast_on_a_short_record(world):

@@ -20,10 +20,10 @@ def assert_same(first, second):
 
 
 def disturbed(table, where):
-    noise = np.random.default_rng(0).normal(size=len(table)).round(2)
-    return table.assign(
-        temperature=table["temperature"] + noise * where, wind_speed=table["wind_speed"] + where
-    )
+    """Every variable moves, by about a fifth of its standard deviation."""
+    rng, values = np.random.default_rng(0), table.select_dtypes("float")
+    moves = {name: 0.2 * column.std() * rng.lognormal(0, 0.5, len(table)) for name, column in values.items()}
+    return table.assign(**{name: table[name] + move * where for name, move in moves.items()})
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,9 @@ import torch
 
 from stationgcn import InputError, simulate
 from stationgcn.config.settings import Settings
-from stationgcn.distributions.calibration import LEVELS, censored_quantiles
-from stationgcn.model.preparation import link, prepare, settle
+from stationgcn.model.preparation import choose_transforms, link, pose_task, prepare
 from stationgcn.model.training import cut_windows, fit_network, train
-from stationgcn.network import ensemble, ridge
+from stationgcn.network import regions, ridge
 from stationgcn.network.batches import Batches
 
 CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -33,24 +32,27 @@ def test_a_seed_repeats_a_training_and_leaves_the_callers_random_state():
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_a_member_fits_nothing_to_the_samples_that_it_holds_out(monkeypatch):
+def test_a_fold_fits_nothing_to_the_samples_that_it_holds_out(monkeypatch):
     for grid in (
         "DISCOUNTS",
         "PENALTIES",
         "SHARED_PENALTIES",
     ):  # choosing these is what held-out errors are for
         monkeypatch.setattr(ridge, grid, (0.1,) * 5)
-    record = prepare(simulate(8, 120), settings(epochs=1, batch_size=999))
-    graph = link(record)
-    basis = settle(record, graph)
-    examples = cut_windows(record, graph, basis)
+    data = prepare(simulate(8, 120), settings(epochs=1, batch_size=999))
+    task = pose_task(choose_transforms(data, link(data)), data.settings)
+    examples = cut_windows(task, data.settings)
     held = (examples.time_fold == 0)[:, None, None]
     changed = replace(
         examples,
-        inputs=examples.inputs * (1 + 0.1 * held).astype(np.float32),
+        windows=replace(
+            examples.windows, inputs=examples.windows.inputs * (1 + 0.1 * held).astype(np.float32)
+        ),
         residual=examples.residual * (1 + 0.1 * held).astype(np.float32),
     )
-    before, after = (fit_network(part, graph, basis).ensemble.state_dict() for part in (examples, changed))
+    before, after = (
+        fit_network(task, part, data.settings).models.state_dict() for part in (examples, changed)
+    )
     for name in before:
         first, second = (
             state[name].transpose(0, 1) if name == "linear" else state[name] for state in (before, after)
@@ -79,7 +81,7 @@ def test_subgraphs_bound_a_step_and_cost_no_accuracy(monkeypatch):
     tables, sizes, loss = simulate(300, 60, leads=1), [], Batches.training_loss
     whole = train(tables, settings())
     monkeypatch.setattr(
-        Batches, "training_loss", lambda *given: sizes.append(len(given[1].nodes)) or loss(*given)
+        Batches, "training_loss", lambda *given: sizes.append(len(given[1].stations)) or loss(*given)
     )
     parts = train(tables, settings(subgraph_size=40))
     assert max(sizes) < 90
@@ -89,10 +91,10 @@ def test_subgraphs_bound_a_step_and_cost_no_accuracy(monkeypatch):
 def test_prediction_by_regions_equals_that_on_the_whole_graph(monkeypatch):
     tables = simulate(200, 40, leads=1)
     model = train(tables, settings(epochs=10)).model
-    model.calibration.weights[:] = 1
+    model.part.calibration.stage_weights[:] = 1
     whole = model.predict_tables(tables)
-    monkeypatch.setattr(ensemble, "LARGEST_REGION", 20)
-    assert len(model.ensemble.patches(model.graph)) == 16
+    monkeypatch.setattr(regions, "LARGEST_REGION", 20)
+    assert len(regions.prediction_regions(model.graph, model.settings.model)) == 16
     pd.testing.assert_frame_equal(replace(model).predict_tables(tables), whole, atol=1e-4)
 
 
@@ -101,7 +103,7 @@ def test_prediction_by_regions_equals_that_on_the_whole_graph(monkeypatch):
 )
 def test_funet_beats_the_baseline_in_every_task(task, fusion):
     result = train(simulate(8, 150), settings(task, {"kind": "funet", "fusion": fusion}, epochs=20))
-    assert result.model.ensemble.network.branch.first.bias.abs().sum() > 0
+    assert result.model.part.fold_models.network.first_convolution.bias.abs().sum() > 0
     assert rmse(result.held_out) < 0.8 * rmse(result.held_out, result.model.baselines[0])
 
 
@@ -109,13 +111,6 @@ def test_funet_beats_the_baseline_in_every_task(task, fusion):
 def test_an_absent_device_is_refused_by_name(device):
     with pytest.raises(InputError, match=f"training.device.*{device}"):
         train(simulate(3, 30), settings(device=device))
-
-
-def test_quantiles_are_recovered_from_values_cut_off_below():
-    rng = np.random.default_rng(0)
-    values, floors = rng.normal(size=50_000), rng.normal(-0.5, 1, 50_000)
-    found = censored_quantiles(np.maximum(values, floors), values < floors)
-    np.testing.assert_allclose(np.interp([0.1, 0.5, 0.9], LEVELS, found), [-1.282, 0, 1.282], atol=0.04)
 
 
 @CUDA

@@ -86,6 +86,7 @@ def test_fills_are_always_judged_on_the_same_gaps():
 
     twin = judge(new, new.model, champion.held_out, tables)  # held out were other gaps
     assert "hidden from both" in twin.reason and twin.figures["rmse"] == twin.figures["champion_rmse"]
-    weights = new.model.calibration.weights + 20
-    spoiled = replace(new.model, calibration=replace(new.model.calibration, weights=weights))
+    part = new.model.part
+    calibration = replace(part.calibration, stage_weights=part.calibration.stage_weights + 20)
+    spoiled = replace(new.model, parts={"temperature": replace(part, calibration=calibration)})
     assert not judge(replace(new, model=spoiled), champion.model, champion.held_out, tables).promoted

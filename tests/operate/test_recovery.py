@@ -16,7 +16,7 @@ from stationgcn.operate.claims import abandoned, claim
 NEW_STORE = "train:mlflow.store.db.utils._upgrade_db"
 POINTS = [
     NEW_STORE,
-    "train:stationgcn.model.training.fit_ensemble",
+    "train:stationgcn.model.training.fit_folds",
     "train:mlflow.MlflowClient.log_artifact",
     "train:mlflow.MlflowClient.create_model_version",
     "train:mlflow.MlflowClient.set_registered_model_alias",

@@ -118,11 +118,11 @@ def test_a_model_survives_the_loss_of_the_tracking_server(
         expected = predict(trained, name[1:]).rows
         assert set(expected.model_version) == {"2"}
 
-        def assemble(*parts, assemble=training_flow.assemble):
+        def train_model(*given, train_model=training_flow.train_model, **options):
             os.killpg(server.pid, signal.SIGKILL)
-            return assemble(*parts)
+            return train_model(*given, **options)
 
-        monkeypatch.setattr(training_flow, "assemble", assemble)
+        monkeypatch.setattr(training_flow, "train_model", train_model)
         status, _, error = stationgcn("train", trained, *name)
 
     assert status == 1 and f"stationgcn: MLflow at {address} failed" in error

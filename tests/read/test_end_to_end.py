@@ -50,7 +50,7 @@ def test_a_reloaded_model_keeps_its_scales_and_its_checks(model, tmp_path):
     model.save(tmp_path / "model")
     loaded = stationgcn.load(tmp_path / "model")
     pd.testing.assert_frame_equal(loaded.predict(ROWS), model.predict(ROWS))
-    assert (loaded.basis.layout, loaded.basis.profile) == (model.basis.layout, model.basis.profile)
+    assert (loaded.layout, loaded.profile) == (model.layout, model.profile)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 273.15), (1.8, 32)], ids=["kelvin", "fahrenheit"])

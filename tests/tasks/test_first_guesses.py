@@ -3,32 +3,32 @@ import pandas as pd
 import pytest
 
 from stationgcn.config.settings import GraphSettings, Settings, Variable
-from stationgcn.data.transform import choose_scale
-from stationgcn.features.analysis import analyse
-from stationgcn.features.kriging import kriging_weights
+from stationgcn.data.transform import choose_transform
+from stationgcn.features.fill.analysis import analyse
+from stationgcn.features.fill.kriging import kriging_weights
 from stationgcn.features.neighbours import Neighbours
+from stationgcn.features.situation import Samples
 from stationgcn.graph.stations import link_stations
-from stationgcn.model.preparation import link, prepare, settle
+from stationgcn.model.preparation import choose_transforms, link, pose_task, prepare
 from stationgcn.read.tables import check_tables
 from stationgcn.tasks.examples import time_folds
-from stationgcn.tasks.registry import TASKS
-from stationgcn.tasks.windows import Samples
 
 SITE = pd.DataFrame({"station": ["a"], "latitude": [50.0], "longitude": [8.0]})
 
 
 def windows_of(observations, forecasts=None, **keys):
-    record = prepare(check_tables(SITE, observations, forecasts), Settings(target="t", **keys))
-    graph = link(record)
-    task = TASKS[keys["task"]](record.data, settle(record, graph), Neighbours(graph))
-    return task.cut(task.samples())
+    data = prepare(check_tables(SITE, observations, forecasts), Settings(target="t", **keys))
+    task = pose_task(choose_transforms(data, link(data)), data.settings)
+    return task.cut(task.samples(), features=())
 
 
 def test_the_running_bias_starts_from_nothing_and_reaches_a_constant_error():
     time, raw = pd.date_range("2024-01-01", periods=100), np.random.default_rng(0).normal(size=100)
     rows = pd.DataFrame({"station": "a", "time": time, "t": raw})
     forecasts = rows.assign(issue_time=time - pd.Timedelta("1D"))
-    added = windows_of(rows.assign(t=raw + 2), forecasts, task="correct").guess[:, 0, 0] - raw
+    added = (
+        windows_of(rows.assign(t=raw + 2), forecasts, task="correct").background.first_guess[:, 0, 0] - raw
+    )
     np.testing.assert_allclose(added[:2], 0, atol=1e-6)  # a day's lead and a day's delay
     assert added[2] > 1
     assert added[-1] == pytest.approx(2, abs=0.01)
@@ -68,8 +68,8 @@ def test_a_gap_follows_the_neighbours_at_the_stations_own_offset():
 def test_only_amounts_crowded_against_zero_are_rooted():
     rng = np.random.default_rng(0)
     pm25, kelvin, celsius = rng.lognormal(3, 1, 999), 270 + rng.lognormal(1, 1, 999), rng.normal(5, 8, 999)
-    scales = [choose_scale(values, Variable()) for values in (pm25, kelvin, celsius)]
-    assert [(scale.shape, scale.low) for scale in scales] == [("root", 0), ("linear", None), ("linear", None)]
+    scales = [choose_transform(values, Variable()) for values in (pm25, kelvin, celsius)]
+    assert [(scale.kind, scale.low) for scale in scales] == [("root", 0), ("linear", None), ("linear", None)]
 
 
 @pytest.mark.parametrize("horizon", [1, 5, 24])
@@ -77,6 +77,6 @@ def test_no_valid_time_is_a_target_in_two_folds(horizon):
     issues = np.datetime64("2024-01-01T00:00:00") + np.arange(900) * np.timedelta64(3600, "s")
     samples = Samples(issues, issues[:, None] + np.arange(1, horizon + 1) * np.timedelta64(3600, "s"))
     folds = time_folds(samples, 4)
-    times = [np.unique(samples.time[folds == fold]) for fold in range(4)]
+    times = [np.unique(samples.valid_time[folds == fold]) for fold in range(4)]
     assert min(map(len, times)) > 200
     assert len(np.unique(np.concatenate(times))) == sum(map(len, times))

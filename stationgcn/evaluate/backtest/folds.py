@@ -10,13 +10,12 @@ from stationgcn.config.errors import InputError
 from stationgcn.config.project import SOURCES
 from stationgcn.config.schema import suggest
 from stationgcn.config.settings import Settings
+from stationgcn.data.time_axis import between
 from stationgcn.model.model import Model
-from stationgcn.model.preparation import prepare
+from stationgcn.model.preparation import choose_transforms, link, pose_task, prepare
 from stationgcn.read.tables import Tables, ids_in
-from stationgcn.tasks.hiding import hide_gaps
-from stationgcn.tasks.task import between
 
-MOST_FOLDS = 500
+MOST_FOLDS = 500  # each is two trainings, so more is nearly always a slip in `--every`
 
 
 @dataclass(frozen=True)
@@ -43,14 +42,9 @@ def plan_folds(
     if hold_out and set(hold_out) == set(known):
         raise InputError("--hold-out: no station is left to train on; name fewer")
 
-    record = prepare(tables, settings)
-    stations = record.data.indexes["station"].isin(hold_out or known)
-    times = record.data["time"].values
-    issues = times = times[np.isfinite(record.accepted(settings.target)[:, stations]).any(axis=1)]
-    if settings.task == "correct":
-        raw = record.data["forecast"].sel(predictor=settings.target)[..., stations].notnull().any("station")
-        verified = (raw["issue_time"] + raw["lead"]).isin(times)
-        issues = raw["issue_time"].values[(raw & verified).any("lead").values]
+    data = prepare(tables, settings)
+    task = pose_task(choose_transforms(data, link(data)), data.settings)
+    issues = task.verifiable_issues(data.data.indexes["station"].isin(hold_out or known))
     later = pd.DatetimeIndex(issues[issues >= start.to_datetime64()])
     if later.empty:
         span = f"the last is at {issues[-1]}" if len(issues) else "there are none"
@@ -86,17 +80,12 @@ def known_at_start(fold: Fold, tables: Tables, settings: Settings) -> Tables:
 
 
 def shown_in(fold: Fold, tables: Tables, model: Model) -> Tables:
-    """What the fold's model predicts from. For `fill`, gaps like the record's own are cut into the fold."""
-    if fold.hold_out or model.settings.task != "fill":
+    """What the fold's model predicts from. A task that looks ahead has its test cases hidden from it."""
+    if fold.hold_out or not model.task.looks_ahead:
         return _without(tables, fold.hold_out, ("observations",))
-    basis, observed = model.basis, model.view(tables)[0].data["observed"]
-    target = basis.layout.variables.index(basis.settings.target)
-    rng = np.random.default_rng(basis.settings.training.seed)
-    missing, window = observed.isnull().values, basis.steps(basis.settings.window)
-    hidden = np.zeros(missing.shape, bool)
-    for _ in range(3):  # a station hidden whole is for `hold_out`; here it gets another draw
-        drawn = hide_gaps(missing, target, window, rng)
-        hidden |= drawn & ~drawn[target].all(axis=0) & ~hidden[target].any(axis=0)
+    task = model.task_on(tables)
+    observed = task.record.data["observed"]
+    hidden = task.hidden_for_testing(np.random.default_rng(model.settings.training.seed))
     last = fold.end.to_datetime64() if fold.end else None
     hidden[:, ~between(observed["time"].values, fold.start.to_datetime64(), last)] = False
     rows = observed.where(~hidden).to_dataset("variable").to_dataframe().reset_index()
@@ -104,5 +93,8 @@ def shown_in(fold: Fold, tables: Tables, model: Model) -> Tables:
 
 
 def _without(tables: Tables, stations: tuple[str, ...], names: tuple[str, ...]) -> Tables:
-    frames = {name: getattr(tables, name) for name in names if stations}
-    return replace(tables, **{n: t[~t["station"].isin(stations)] for n, t in frames.items() if t is not None})
+    """The tables, with the stations' rows taken out of those that are named."""
+    for name in names:
+        if stations and (table := getattr(tables, name)) is not None:
+            tables = replace(tables, **{name: table[~table["station"].isin(stations)]})
+    return tables

@@ -7,16 +7,17 @@ from threadpoolctl import threadpool_limits
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.settings import Settings
-from stationgcn.distributions.calibration import quantile_column
+from stationgcn.distributions.columns import quantile_column
 from stationgcn.evaluate.backtest.folds import Fold, known_at_start, shown_in
-from stationgcn.evaluate.backtest.rivals import fit_rivals
+from stationgcn.evaluate.backtest.rivals import Rival, fit_rivals
 from stationgcn.evaluate.cases import with_observations
 from stationgcn.evaluate.scores import CRPS_LEVELS
 from stationgcn.evaluate.verdict import LABELS
 from stationgcn.model.model import Model
-from stationgcn.model.preparation import link, prepare, settle
-from stationgcn.model.training import Training, assemble, cut_windows, fit_network
+from stationgcn.model.training import Training, train
 from stationgcn.read.tables import Tables
+from stationgcn.tasks.examples import Examples
+from stationgcn.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -34,28 +35,29 @@ class Backtest:
 
 def replay(fold: Fold, edges: bool, tables: Tables, settings: Settings) -> Replay:
     """With `edges`, the model's predictions and the rivals'; without, the column `no_edges` alone."""
-    if not edges:
-        settings = settings.model_copy(
-            update={"graph": settings.graph.model_copy(update={"max_neighbours": 0})}
-        )
-    with threadpool_limits(settings.training.threads):
+    rivals: dict[str, Rival] = {}
+
+    def add_rivals(task: Task, examples: Examples) -> None:
+        rivals.update(fit_rivals(task, examples, settings))
+
+    with threadpool_limits(settings.training.threads):  # scikit-learn's too
         try:
-            record = prepare(known_at_start(fold, tables, settings), settings)
-            graph = link(record)
-            basis = settle(record, graph)
-            examples = cut_windows(record, graph, basis)
+            past = known_at_start(fold, tables, settings)
+            training = (
+                train(past, settings, with_examples=add_rivals) if edges else train(past, _alone(settings))
+            )
         except InputError as error:
             raise InputError(f"the training at {fold.start}: {error}") from None
-        training = assemble(record, basis, examples, fit_network(examples, graph, basis))
         shown = shown_in(fold, tables, training.model)
         if not edges:
             values = training.model.predict_tables(shown, fold.start, fold.end)["value"]
             return Replay(values.to_frame("no_edges"))
         model = _with_dense_quantiles(training.model)
-        rows = model.predict_tables(shown, fold.start, fold.end, baselines=True)
-        rows = rows.assign(**fit_rivals(examples, basis).predict(*model.view(shown, fold.start, fold.end)))
-    kept = replace(training, model=replace(training.model), held_out=training.held_out[:0])  # without caches
-    return Replay(rows, None if fold.end else kept)
+        rows = model.predict_tables(shown, fold.start, fold.end, baselines=True, rivals=rivals)
+    if fold.end:
+        return Replay(rows)
+    without_caches = replace(training.model)
+    return Replay(rows, replace(training, model=without_caches, held_out=training.held_out[:0]))
 
 
 def join(replays: list[Replay], tables: Tables, hold_out: tuple[str, ...] = ()) -> Backtest:
@@ -72,10 +74,15 @@ def join(replays: list[Replay], tables: Tables, hold_out: tuple[str, ...] = ()) 
     if cases.empty:
         raise InputError("--from: no prediction from then on has an observation to score it; start earlier")
     extra = [quantile_column(level) for level in CRPS_LEVELS if level not in model.settings.quantiles]
-    extra += [method for method in LABELS if method not in ("value", "raw")]
+    extra += [method for method in LABELS if method not in ("value", *model.task.shown_baselines)]
     return Backtest(rows.drop(columns=extra, errors="ignore"), cases, training)
 
 
 def _with_dense_quantiles(model: Model) -> Model:
     levels = tuple(sorted({*model.settings.quantiles, *CRPS_LEVELS}))
     return model.configured(model.settings.model_copy(update={"quantiles": levels}))
+
+
+def _alone(settings: Settings) -> Settings:
+    """With no station hearing of another."""
+    return settings.model_copy(update={"graph": settings.graph.model_copy(update={"max_neighbours": 0})})

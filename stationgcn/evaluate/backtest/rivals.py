@@ -10,65 +10,65 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from stationgcn.model.model import CHUNK_ROWS, CHUNK_SAMPLES
-from stationgcn.tasks.basis import Basis
+from stationgcn.config.settings import Settings
+from stationgcn.data.transform import Transform
 from stationgcn.tasks.examples import Examples
 from stationgcn.tasks.task import Task
-from stationgcn.tasks.windows import Samples
+from stationgcn.tasks.windows import Windows
 
 MOST_ROWS = 50_000  # drawn at random for each fit
-PENALTIES = (0.001, 0.01, 0.1, 0.3, 1, 3, 10)  # per row
+PENALTIES = (0.001, 0.01, 0.1, 0.3, 1, 3, 10)  # of the ridge, per row
+# Boosting is kept to about the cost of the network:
+MOST_TREES = 200
+INPUTS_PER_SPLIT = 0.3  # share of all
+BINS = 63
 
 Regression = Callable[[np.ndarray], np.ndarray]  # [row, input] → [row, output]
 
 
 @dataclass(frozen=True)
-class Rivals:
-    basis: Basis
-    regressions: dict[str, Regression]
+class Rival:
+    """A regression of what the first guess leaves."""
 
-    def predict(self, task: Task, samples: Samples, wanted: np.ndarray) -> dict[str, np.ndarray]:
-        """Each rival's values for a `Model.view`, in the order of the rows of `Model.predict_tables`."""
-        scale = self.basis.scale
-        parts: dict[str, list[np.ndarray]] = {name: [np.empty(0)] for name in self.regressions}
-        size = int(np.clip(CHUNK_ROWS // wanted.shape[1], 1, CHUNK_SAMPLES))
-        for at in range(0, len(samples), size):
-            windows = task.cut(samples[at : at + size])
-            inputs, asked = windows.inputs(), wanted[at : at + size]
-            rows = np.broadcast_to(asked[:, None], (*windows.samples.time.shape, asked.shape[1]))
-            for name, regression in self.regressions.items():
-                shift = np.zeros(windows.guess.shape, np.float32)
-                if windows.wanted.any():
-                    shift[windows.wanted] = regression(inputs[windows.wanted])
-                if _in_units(self.basis):
-                    values = np.clip(scale.inverse(windows.guess) + shift, scale.low, scale.high)
-                else:
-                    values = scale.inverse(windows.guess + shift)
-                parts[name].append(values.transpose(0, 2, 1)[rows])
-        return {name: np.concatenate(values, dtype=np.float32) for name, values in parts.items()}
+    regression: Regression
+    transform: Transform
+    in_users_units: bool  # and else it learned transformed errors
+
+    def __call__(self, windows: Windows) -> np.ndarray:
+        """[sample, station, output] in the user's units."""
+        first_guess, wanted = windows.background.first_guess, windows.background.wanted
+        correction = np.zeros(first_guess.shape, np.float32)
+        if wanted.any():
+            correction[wanted] = self.regression(windows.inputs[wanted])
+        if self.in_users_units:
+            values = self.transform.inverse(first_guess) + correction
+            return np.clip(values, self.transform.low, self.transform.high)
+        return self.transform.inverse(first_guess + correction)
 
 
-def fit_rivals(examples: Examples, basis: Basis) -> Rivals:
-    """Each learns what the first guess leaves, and is regularised on the blocks of time held out."""
+def fit_rivals(task: Task, examples: Examples, settings: Settings) -> dict[str, Rival]:
+    """Each is regularised on the blocks of time that the network's folds hold out."""
+    transform, wants_median = task.transform, settings.loss_of(task.target.name) == "mae"
+    in_users_units = transform.kind == "root" and not wants_median  # a mean of roots, squared, is too low
     residual = examples.residual
-    if _in_units(basis):
-        residual = examples.observed - basis.scale.inverse(examples.guess)
-    rng = np.random.default_rng(basis.settings.training.seed)
+    if in_users_units:
+        residual = examples.observed - transform.inverse(examples.windows.background.first_guess)
+    rng = np.random.default_rng(settings.training.seed)
     linear = _fit_linear(examples, residual, rng)
-    return Rivals(basis, {"linear": linear, "boosted": _fit_boosted(examples, residual, basis, rng)})
-
-
-def _in_units(basis: Basis) -> bool:
-    """A mean of roots, squared, is too low; so a mean is learned in the user's units."""
-    return basis.scale.shape == "root" and basis.settings.model.loss != "mae"
+    boosted = _fit_boosted(examples, residual, rng, median=wants_median, seed=settings.training.seed)
+    return {
+        "linear": Rival(linear, transform, in_users_units),
+        "boosted": Rival(boosted, transform, in_users_units),
+    }
 
 
 def _fit_linear(examples: Examples, residual: np.ndarray, rng: np.random.Generator) -> Regression:
     """One regression for each output, with the penalty that suits the middle one."""
 
     def rows(output: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        at = _draw(residual[..., output], rng)
-        return examples.inputs[at].astype(float), residual[..., output][at], examples.time_fold[at[0]]
+        sample, station = _draw(residual[..., output], rng)
+        inputs = examples.windows.inputs[sample, station].astype(float)
+        return inputs, residual[sample, station, output], examples.time_fold[sample]
 
     inputs, targets, folds = rows(residual.shape[-1] // 2)
     penalty = 1.0
@@ -76,26 +76,27 @@ def _fit_linear(examples: Examples, residual: np.ndarray, rng: np.random.Generat
         grid = {"alpha": [share * len(inputs) for share in PENALTIES]}
         search = GridSearchCV(Ridge(), grid, scoring="neg_mean_squared_error", cv=PredefinedSplit(folds))
         penalty = search.fit(StandardScaler().fit_transform(inputs), targets).best_params_["alpha"]
-    fitted = [
-        make_pipeline(StandardScaler(), Ridge(penalty)).fit(*rows(output)[:2])
-        for output in range(residual.shape[-1])
-    ]
+    fitted = []
+    for output in range(residual.shape[-1]):
+        inputs, targets, _ = rows(output)
+        fitted.append(make_pipeline(StandardScaler(), Ridge(penalty)).fit(inputs, targets))
     return lambda inputs: np.column_stack([one.predict(inputs) for one in fitted])
 
 
 def _fit_boosted(
-    examples: Examples, residual: np.ndarray, basis: Basis, rng: np.random.Generator
+    examples: Examples, residual: np.ndarray, rng: np.random.Generator, *, median: bool, seed: int
 ) -> Regression:
     """One model with the output's number as an input. One fold sets the count of trees; all are then used."""
-    at = sample, station, output = _draw(residual, rng)
-    inputs, targets = np.column_stack([examples.inputs[sample, station], output]), residual[at]
+    sample, station, output = _draw(residual, rng)
+    inputs = np.column_stack([examples.windows.inputs[sample, station], output])
+    targets = residual[sample, station, output]
     trees = HistGradientBoostingRegressor(
-        loss="absolute_error" if basis.settings.model.loss == "mae" else "squared_error",
-        max_iter=200,
-        max_features=0.3,
-        max_bins=63,
+        loss="absolute_error" if median else "squared_error",
+        max_iter=MOST_TREES,
+        max_features=INPUTS_PER_SPLIT,
+        max_bins=BINS,
         early_stopping=True,
-        random_state=basis.settings.training.seed,
+        random_state=seed,
     )
     held = examples.time_fold[sample] == examples.time_fold[sample[-1]]
     if not held.all():
@@ -109,7 +110,7 @@ def _fit_boosted(
 
 
 def _draw(residual: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """Indices of at most `MOST_ROWS` places that have a target."""
+    """Indices of at most `MOST_ROWS` places that have an observation."""
     known = np.flatnonzero(np.isfinite(residual))
     chosen = np.sort(rng.choice(known, min(len(known), MOST_ROWS), replace=False))
     return np.unravel_index(chosen, residual.shape)

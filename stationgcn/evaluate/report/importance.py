@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 import torch
 
-from stationgcn.features.neighbours import Neighbours
+from stationgcn.features.catalogue import columns_of
 from stationgcn.graph.regions import excerpt
+from stationgcn.graph.stations import Graph
 from stationgcn.model.model import Model
-from stationgcn.network.ensemble import Patch, limited_threads
-from stationgcn.tasks.hiding import hide_gaps
-from stationgcn.tasks.registry import TASKS
+from stationgcn.network.devices import limited_threads
+from stationgcn.network.regions import RegionTensors
 from stationgcn.tasks.windows import Windows
 
+# It is measured on a part of the history that takes a fraction of a second.
 MOST_STATIONS = 200
 MOST_STEPS = 1500
 MOST_SAMPLES = 64
-ROWS = 2000  # stations × samples
+MOST_ROWS = 2000  # stations × samples
+LATEST_SHARE = 0.25  # of the history that the samples come from, so that each has a past to read
 
 
 def importance(model: Model) -> pd.Series:
@@ -26,47 +28,49 @@ def importance(model: Model) -> pd.Series:
     The root mean square move, as a share of what the model usually adds to its first guess, on windows from
     the end of the training data. It measures reliance, not benefit. Empty if the model adds nothing.
     """
-    rng, graph = np.random.default_rng(0), model.graph
-    anchors = np.flatnonzero(graph.anchors)
-    distance = np.linalg.norm(graph.points[anchors] - np.median(graph.points[anchors], axis=0), axis=1)
-    district = np.sort(anchors[distance.argsort()[:MOST_STATIONS]])
+    rng, part = np.random.default_rng(0), model.part
+    district = _central_stations(model.graph)
     local = replace(model, history=model.history.isel(station=district, time=slice(-MOST_STEPS, None)))
-    whole = excerpt(local.graph.adjacency, np.arange(len(district)), rim=0)
-    patch = Patch.of(whole, local.graph, model.ensemble.members, torch.device("cpu"))
-    patch = replace(patch, identity=torch.from_numpy(np.cumsum(graph.anchors)[district]))
+    whole_district = excerpt(local.graph.adjacency, np.arange(len(district)), rim=0)
+    region = RegionTensors.of(whole_district, local.graph, model.settings.model.folds)
+    region = replace(region, station_number=torch.from_numpy(model.graph.station_numbers[district]))
 
     with limited_threads(1):
-        windows = _windows(local, rng)
-        if windows is None:
+        if (windows := _windows(local, rng)) is None:
             return pd.Series(dtype=float)
+        background = windows.background
+        cases = np.nonzero(np.broadcast_to(background.wanted[..., None], background.first_guess.shape))
 
-        def added(inputs: np.ndarray) -> np.ndarray:
-            outputs = model.ensemble.predict(inputs, windows.standing, [patch])
-            linear, network = np.moveaxis(model.calibration.weights[windows.standing], -1, 0)[..., None]
-            return (linear * outputs.linear + network * outputs.network)[windows.wanted]
+        def correction(inputs: np.ndarray) -> np.ndarray:
+            stages = part.stages(replace(windows, inputs=inputs), [region])
+            return part.calibration.correction(stages, background.state, cases)
 
-        inputs = np.ascontiguousarray(windows.inputs())
-        usual, moves = added(inputs), {}
+        inputs = np.ascontiguousarray(windows.inputs)
         shuffled = inputs[rng.permutation(len(inputs))][:, rng.permutation(len(district))]
-        feature = np.repeat(np.arange(len(model.widths)), list(model.widths.values()))
-        for number, name in enumerate(model.widths if usual.any() else ()):
-            move = added(np.where(feature == number, shuffled, inputs)) - usual
-            moves[name] = np.linalg.norm(move) / np.linalg.norm(usual)
+        usual = correction(inputs)
+        if not usual.any():
+            return pd.Series(dtype=float)
+        moves = {}
+        for feature, columns in columns_of(part.features).items():
+            changed = inputs.copy()
+            changed[..., columns] = shuffled[..., columns]
+            moves[feature.label] = np.linalg.norm(correction(changed) - usual) / np.linalg.norm(usual)
     return pd.Series(moves, dtype=float).sort_values(ascending=False)
 
 
+def _central_stations(graph: Graph) -> np.ndarray:
+    trained = np.flatnonzero(graph.trained)
+    from_centre = np.linalg.norm(graph.points[trained] - np.median(graph.points[trained], axis=0), axis=1)
+    return np.sort(trained[from_centre.argsort()[:MOST_STATIONS]])
+
+
 def _windows(model: Model, rng: np.random.Generator) -> Windows | None:
-    """From the last quarter of the history, so that each has a past to read."""
-    data, basis, kind = model.history, model.basis, TASKS[model.settings.task]
-    if kind.looks_ahead:
-        missing = data["rejected"].values | np.isnan(data["observed"].values)
-        target = basis.layout.variables.index(model.settings.target)
-        if missing[target].all():
-            return None
-        hidden = hide_gaps(missing, target, basis.steps(model.settings.window), rng)
-        data = data.assign(rejected=data["rejected"] | hidden)
-    task = kind(data, basis, Neighbours(model.graph))
+    task = model.task(model.record_of(model.history), model.part.target)
+    if not len(task.observed_times()):
+        return None
+    task = task.on(task.record.hiding(task.hidden_for_testing(rng)))
     samples = task.samples()
-    late = np.arange(len(samples) * 3 // 4, len(samples))
-    chosen = np.sort(rng.permutation(late)[: min(ROWS // data.sizes["station"], MOST_SAMPLES)])
-    return task.cut(samples[chosen]) if len(chosen) else None
+    latest = np.arange(int(len(samples) * (1 - LATEST_SHARE)), len(samples))
+    count = min(MOST_ROWS // task.record.station_count, MOST_SAMPLES)
+    chosen = np.sort(rng.permutation(latest)[:count])
+    return task.cut(samples[chosen], model.part.features) if len(chosen) else None

@@ -10,8 +10,10 @@ import xarray as xr
 
 from stationgcn import InputError, simulate
 from stationgcn.config.settings import Settings
-from stationgcn.data.dataset import infer_layout, to_dataset
+from stationgcn.data.dataset import to_dataset
+from stationgcn.data.layout import infer_layout
 from stationgcn.read.tables import check_tables
+from stationgcn.tasks.registry import task_of
 
 SITE = pd.DataFrame({"station": ["A"], "latitude": 50.0, "longitude": 8.0})
 KINDS = {"rain": {"kind": "precipitation"}, "wind_direction": {"kind": "direction"}}
@@ -24,7 +26,7 @@ def settings(**keys):
 
 def dataset(observations, forecasts=None, stations=SITE, **keys):
     tables, chosen = check_tables(stations, observations, forecasts), settings(**keys)
-    return to_dataset(tables, chosen, infer_layout(tables, chosen))
+    return to_dataset(tables, chosen, infer_layout(tables, chosen, main_table=task_of(chosen).main_table))
 
 
 def at(minutes, **columns):

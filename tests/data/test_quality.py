@@ -5,7 +5,9 @@ import pytest
 
 from stationgcn import InputError, simulate
 from stationgcn.config.settings import Settings
-from stationgcn.data.quality import Profile, check_units, lookback, profile_of, screen
+from stationgcn.data.profile import Profile, profile_of
+from stationgcn.data.quality import lookback, screen
+from stationgcn.data.units import check_units
 from stationgcn.model.preparation import prepare
 
 

@@ -1,4 +1,4 @@
-"""Applying a calibration: from what the stages give to a `Distribution`."""
+"""Applying the calibration of a logistic head: from what the stages give to a `Distribution`."""
 
 from dataclasses import dataclass
 
@@ -32,33 +32,36 @@ class Calibration:
     def distribution(
         self, windows: Windows, stages: Stages, cases: Cases, head: LogisticHead, rules: PredictionRules
     ) -> Distribution:
-        """Inputs out of range weaken the correction and widen the interval, as the rules say.
-
-        The interval also widens when the whole network has lately done worse than it did in training, and
-        is never narrower than the background's error floor.
-        """
+        """Inputs out of range weaken the correction and widen the interval, as the rules say."""
         sample, station, _ = cases
         background = windows.background
-        state, out_of_range = background.state[sample, station], background.out_of_range[sample, station]
-
-        correction = self.correction(stages, background.state, cases)
-        correction *= np.where(out_of_range, rules.out_of_range_correction, 1)
-        centre = background.first_guess[cases] + correction
+        out_of_range = background.out_of_range[sample, station]
+        kept = np.where(out_of_range, rules.out_of_range_correction, 1)
+        centre = background.first_guess[cases] + kept * self.correction(stages, background.state, cases)
 
         errors = ErrorQuantiles(self.levels, self.errors.reshape(-1, len(self.levels)))
-        dry = False if head.floor is None else centre < head.floor
-        group = 2 * state + dry
+        state, side = background.state[sample, station], head.says_dry(centre)
+        group = np.ravel_multi_index((state, side), self.errors.shape[:2])
         error_per_spread = errors.mean_size().clip(rules.least_mean_error)[group]
 
-        _, linear_log_spread = shifts_and_log_spreads(stages.linear)
-        _, network_log_spread = shifts_and_log_spreads(stages.network)
-        spread = np.exp(linear_log_spread[cases] + network_log_spread[cases])
-        spread = spread * np.where(out_of_range, rules.out_of_range_widening, 1)
-        usual_error = np.interp(windows.samples.first_lead_s, self.leads_s, self.usual_recent_error)[sample]
-        excess_variance = ((background.recent_error[sample] / usual_error) ** 2 - 1).clip(0)  # as a share
-        usual_spread = np.maximum(spread, usual_error / error_per_spread)
-        spread = np.sqrt(spread**2 + excess_variance * usual_spread**2)
-        spread = np.maximum(spread, background.error_floor[cases] / error_per_spread)
+        learned = _learned_spread(stages, cases) * np.where(out_of_range, rules.out_of_range_widening, 1)
+        widened = self._widened_by_recent_errors(learned, windows, sample, error_per_spread)
+        spread = np.maximum(widened, background.error_floor[cases] / error_per_spread)
 
         centre_is_mean = head.transform.kind == "linear" and head.loss_name == "mse"
         return ScaledErrors(centre, spread, group, errors, head.transform, centre_is_mean)
+
+    def _widened_by_recent_errors(
+        self, spread: np.ndarray, windows: Windows, sample: np.ndarray, error_per_spread: np.ndarray
+    ) -> np.ndarray:
+        """Where the whole network has lately done worse than in training, the excess adds to the variance."""
+        usual_error = np.interp(windows.samples.first_lead_s, self.leads_s, self.usual_recent_error)[sample]
+        excess_share = ((windows.background.recent_error[sample] / usual_error) ** 2 - 1).clip(0)
+        usual_spread = np.maximum(spread, usual_error / error_per_spread)
+        return np.sqrt(spread**2 + excess_share * usual_spread**2)
+
+
+def _learned_spread(stages: Stages, cases: Cases) -> np.ndarray:
+    _, linear = shifts_and_log_spreads(stages.linear)
+    _, network = shifts_and_log_spreads(stages.network)
+    return np.exp(linear[cases] + network[cases])

@@ -86,7 +86,7 @@ def _fit_group(
 
     weights = min(product(STAGE_WEIGHTS, STAGE_WEIGHTS), key=loss_with)
     errors = (head.error(shift_with(weights), truth) / spread).numpy()
-    was_dry = head.is_dry(truth.residual, truth).numpy()
-    says_dry = head.is_dry(shift_with(weights), truth).numpy()
+    was_dry = head.was_dry(truth).numpy()
+    says_dry = head.says_dry((truth.first_guess + shift_with(weights)).numpy())
     sides = [side if side.sum() >= LEAST_CASES else slice(None) for side in (~says_dry, says_dry)]
     return weights, np.array([censored_quantiles(errors[side], was_dry[side]) for side in sides])

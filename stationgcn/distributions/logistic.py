@@ -5,7 +5,7 @@ Its parameters are a shift for every output, and then a log spread for every out
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
 import torch
@@ -39,6 +39,7 @@ def shifts_and_log_spreads(parameters: Array) -> tuple[Array, Array]:
 class LogisticHead:
     """A `network.head.Head`. Where values pile up at a bound, all chance below it lies on it."""
 
+    name: ClassVar[Literal["logistic"]] = "logistic"  # as a model stores it
     transform: Transform
     loss_name: Loss
     log_spread_limit: float
@@ -123,18 +124,22 @@ class LogisticHead:
         """Observed less predicted."""
         return self.transform.difference(truth.residual, shift)
 
-    def is_dry(self, residual: Tensor, truth: Truth) -> Tensor:
-        """Whether the first guess plus `residual` lies at or below the bound where values pile up."""
+    def was_dry(self, truth: Truth) -> Tensor:
+        """Whether the observation lay on the bound where values pile up."""
         if self.floor is None:
-            return torch.zeros_like(residual, dtype=torch.bool)
-        return residual <= self.floor - truth.first_guess
+            return torch.zeros_like(truth.residual, dtype=torch.bool)
+        return truth.residual <= self.floor - truth.first_guess
+
+    def says_dry(self, centre: np.ndarray) -> np.ndarray:
+        """Whether a centre lies below that bound. One exactly on it, as a dry first guess is, does not."""
+        return np.zeros(centre.shape, bool) if self.floor is None else centre < self.floor
 
     def chosen_loss(self, shift: Tensor, spread: Tensor, truth: Truth) -> Tensor:
         if self.loss_name == "crps":
             return self.crps(shift, spread, truth)
         error = self.error(shift, truth)
         if self.floor is not None:  # a dry case is met by any centre below the bound
-            error = torch.where(self.is_dry(truth.residual, truth), error.clamp(max=0), error)
+            error = torch.where(self.was_dry(truth), error.clamp(max=0), error)
         return error.square() if self.loss_name == "mse" else error.abs()
 
     def crps(self, shift: Tensor, spread: Tensor, truth: Truth) -> Tensor:

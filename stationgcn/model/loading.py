@@ -35,10 +35,10 @@ def load(folder: str | Path) -> Model:
 
 
 def _part(shared: Model, description: storage.PartDescription, arrays: storage.PartArrays) -> TargetModel:
-    task = shared.task(shared.record_of(_trial_data(shared.history)), description.target)
-    if description.first_guess != task.first_guess:
+    task = shared.task_for(_trial_data(shared.history), description.target)
+    if (first_guess := description.target.first_guess) not in task.first_guesses:
         mend = "use the release that trained it, or train again"
-        raise InputError(f"the model starts from {description.first_guess!r}, which is unknown here; {mend}")
+        raise InputError(f"the model starts from {first_guess!r}, which is unknown here; {mend}")
     task.cut(task.samples()[-1:], description.features)  # refuses unknown names and other widths
 
     stations = int(trained_stations(shared.history).sum())

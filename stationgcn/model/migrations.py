@@ -25,6 +25,7 @@ RULES = {
 LEVELS = np.concatenate([[0.0005, 0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999, 0.9995]])
 PERSISTENCE_STEPS = [1, 2, 3, 6, 12, 24, 48, 96]
 FIRST_GUESSES = {"correct": "running_bias", "forecast": "persistence", "fill": "kriging"}
+WINDOW_FEATURES = {"correct": "recent_errors", "forecast": "recent_values", "fill": "values_either_side"}
 
 PLACE_AND_TIME = {
     "place": "position",
@@ -117,10 +118,12 @@ def from_format_1(description: Json, arrays: Arrays) -> tuple[Json, Arrays]:
     part = {
         "target": {
             "name": target,
+            "first_guess": FIRST_GUESSES[task],
+            "window_feature": WINDOW_FEATURES[task],
             "rules": RULES,
             "persistence_error": {"steps": PERSISTENCE_STEPS, "errors": basis["drift"]},
         },
-        "first_guess": FIRST_GUESSES[task],
+        "head": "logistic",
         "features": [
             _feature(name, task, target) | {"width": width} for name, width in description["widths"].items()
         ],

@@ -38,6 +38,7 @@ from stationgcn.network.regions import RegionTensors, prediction_regions
 from stationgcn.read.reading import listed
 from stationgcn.read.tables import Tables, split_rows
 from stationgcn.tasks.registry import task_of
+from stationgcn.tasks.target import Target
 from stationgcn.tasks.task import Task
 from stationgcn.tasks.windows import Windows
 
@@ -122,9 +123,7 @@ class Model:
             transforms=self.transforms,
             runs=self.runs,
             parts=tuple(
-                storage.PartDescription(
-                    target=part.target, first_guess=self.task.first_guess, features=part.features
-                )
+                storage.PartDescription(target=part.target, head=part.head.name, features=part.features)
                 for part in self.parts.values()
             ),
         )
@@ -176,11 +175,11 @@ class Model:
         _, joined = self._tasks_on(tables)
         return joined
 
-    def record_of(self, data: xr.Dataset) -> Record:
-        """A Dataset on the model's axes, as features read it."""
+    def task_for(self, data: xr.Dataset, target: Target) -> Task:
+        """The task on a Dataset that has the model's axes."""
         same_sites = data.variables["site"].equals(self.history.variables["site"])
         neighbours = self._neighbours if same_sites else Neighbours(self._link(data))
-        return Record(data, self.transforms, self.timing, neighbours)
+        return self.task(Record(data, self.transforms, self.timing, neighbours), target)
 
     def _tasks_on(self, tables: Tables) -> tuple[Task, Task]:
         """On the tables alone, which say what to predict; and on those joined to the history."""
@@ -193,7 +192,7 @@ class Model:
         data = join_history(self.history, given, step=self.timing.axis.step, lookback=lookback)
         if given.sizes["time"]:  # the history was screened in training
             data = quality.screen(data, self.settings, self.profile, look_ahead=self.task.looks_ahead)
-        joined = self.task(self.record_of(data), self.part.target)
+        joined = self.task_for(data, self.part.target)
         return joined.on(replace(joined.record, data=given)), joined
 
     def _predict(

@@ -20,7 +20,6 @@ from stationgcn.features.timing import RunSchedule, Timing
 from stationgcn.graph.stations import Graph, link_stations
 from stationgcn.read.tables import Tables
 from stationgcn.tasks.registry import task_of
-from stationgcn.tasks.target import describe_target
 from stationgcn.tasks.task import Task
 
 MOST_STEPS = {"window": 10_000, "horizon": 1000}
@@ -98,7 +97,7 @@ def choose_transforms(training: TrainingData, graph: Graph) -> Record:
 
 
 def pose_task(record: Record, settings: Settings) -> Task:
-    return task_of(settings)(record, describe_target(record, settings.target))
+    return task_of(settings).for_new_model(record, settings.target)
 
 
 def _check_lengths(settings: Settings, step: timedelta) -> None:

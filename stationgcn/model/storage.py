@@ -7,6 +7,7 @@ import json
 import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ FORMAT_VERSION = 2
 
 class PartDescription(Section):
     target: Target
-    first_guess: str
+    head: Literal["logistic"]
     features: tuple[ChosenFeature, ...]
 
 

@@ -54,7 +54,7 @@ def untrained_fold_models(
     output_limit = head_for(task, settings).limits(task.outputs)
     shape = Shape(
         inputs=sum(feature.width for feature in features),
-        window=columns[task.window_feature],
+        window=columns[task.target.window_feature],
         parameters=len(output_limit),
         trained_stations=trained_stations,
     )

@@ -18,7 +18,7 @@ from stationgcn.network.training_set import TrainingSet
 DISCOUNTS = (0, 0.7, 0.9, 0.97)  # share of the clusters' means that is left out of account
 PENALTIES = (1e-4, 1e-3, 3e-3, 1e-2, 0.03, 0.1, 0.3, 1, 10)  # as a share of each input's variance
 SHARED_PENALTIES = (0, 0.003, 0.03, 0.1, 0.3, 3)  # as a share of its variance between clusters
-START = (1, 3, 2)  # moderate on all three
+START = (DISCOUNTS.index(0.7), PENALTIES.index(1e-2), SHARED_PENALTIES.index(0.03))  # moderate on all
 # One step along each axis, and diagonal steps, since more discount calls for less penalty.
 MOVES = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int), [[1, -1, -1], [1, 0, -1], [-1, 1, 1]]])
 

@@ -1,5 +1,7 @@
 """`task: correct`. A sample is one lead of one run; the first guess adds the station's running bias."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from stationgcn.data.missing import first_known, known_mean
@@ -16,7 +18,7 @@ from stationgcn.tasks.windows import Background
 class Correct(Task[Run]):
     catalogue = CATALOGUE
     window_feature = "recent_errors"
-    first_guess = "running_bias"
+    first_guesses: ClassVar = {"running_bias": Run}
     baselines = ("raw", "running_bias")
     shown_baselines = ("raw",)
     main_table = "forecasts"
@@ -45,9 +47,6 @@ class Correct(Task[Run]):
         valid_times = self.record.issue_times[:, None] + self.record.leads
         has_observation = np.isin(valid_times, self.observed_times(stations))
         return self.record.issue_times[(has_forecast & has_observation).any(axis=1)]
-
-    def situation(self, samples: Samples) -> Run:
-        return Run(self.record, self.target.name, samples)
 
     def background(self, run: Run) -> Background:
         # With no report here or nearby, the correction may be no better than the raw forecast.

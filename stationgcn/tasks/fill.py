@@ -1,7 +1,7 @@
 """`task: fill`. A sample is one time; the first guess is kriging, with interpolation in time."""
 
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ TEST_DRAWS = 3  # of gaps for a test; a station that one draw hides whole takes 
 class Fill(Task[Gap]):
     catalogue = CATALOGUE
     window_feature = "values_either_side"
-    first_guess = "kriging"
+    first_guesses: ClassVar = {"kriging": Gap}
     baselines = ("interpolation", "inverse_distance")
     tables = ("stations", "observations")
     keys = ("station", "time")
@@ -50,17 +50,17 @@ class Fill(Task[Gap]):
         return self.samples()
 
     def situation(self, samples: Samples) -> Gap:
-        return Gap(self._field, samples)
+        return self.first_guesses[self.target.first_guess](self._field, samples)
 
     def background(self, gap: Gap) -> Background:
         measured = self.record.observed(self.target.name, gap.samples.issue_time)
         is_extreme = self.transform.is_out_of_range(measured).astype(np.float32)
         extreme_neighbours = gap.neighbours.inverse_distance_mean(is_extreme)
-        _, over_longer, *_ = gap.log_offset_sizes
+        _, over_longer = gap.offset_sizes
         return Background(
             first_guess=gap.first_guess[..., None],
             error_floor=self.error_in_silence(gap.steps_to_measurement, steps_ahead=np.zeros(1)),
-            recent_error=self.network_error(over_longer),
+            recent_error=self.network_error(gap.log_size_of(over_longer)),
             state=gap.state,
             out_of_range=extreme_neighbours > self.target.rules.out_of_range_neighbours,
             wanted=~gap.is_measured,

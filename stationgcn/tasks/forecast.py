@@ -1,6 +1,6 @@
 """`task: forecast`. A sample is every step to the horizon; the first guess is persistence."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from stationgcn.tasks.windows import Background
 class Forecast(Task[Issue]):
     catalogue = CATALOGUE
     window_feature = "recent_values"
-    first_guess = "persistence"
+    first_guesses: ClassVar = {"persistence": Issue}
     baselines = ("persistence", "yesterday")
 
     @property
@@ -40,21 +40,20 @@ class Forecast(Task[Issue]):
         if start is not None:
             first = max(first, axis.step_at(start - SECOND) + 1)
         if end is not None:
+            a_window_on = last + self.timing.window_steps
             last_remembered = last + axis.steps_in(REMEMBERED_DAYS * axis.day)
-            furthest = max(last + self.timing.window_steps, min(first, last_remembered))
-            last = min(axis.step_at(end), furthest)
+            late_start = min(first, last_remembered)
+            last = min(axis.step_at(end), max(a_window_on, late_start))
         issues = np.arange(first, last + 1)
         return Samples(axis.time_of(issues), axis.time_of(issues[:, None] + self._steps_ahead))
 
-    def situation(self, samples: Samples) -> Issue:
-        return Issue(self.record, self.target.name, samples)
-
     def background(self, issue: Issue) -> Background:
         silent_steps = np.maximum(issue.age, issue.run_is_lost[:, None])  # a lost run counts as one
+        *_, over_the_week = issue.log_variability
         return Background(
             first_guess=self._at_every_output(issue.first_guess),
             error_floor=self.error_in_silence(silent_steps, self._steps_ahead),
-            recent_error=self.network_error(issue.log_variability[-1]),
+            recent_error=self.network_error(over_the_week),
             state=issue.state,
             out_of_range=self._out_of_range(issue),
             wanted=np.ones(issue.shape, bool),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stationgcn.config.rules import CURRENT_RULES, PredictionRules
+from stationgcn.config.rules import PredictionRules
 from stationgcn.config.schema import Section
 from stationgcn.data.missing import known_mean
 from stationgcn.features.record import Record
@@ -23,11 +23,13 @@ class PersistenceError(Section):
 
 class Target(Section):
     name: str
+    first_guess: str  # a key of the task's `first_guesses`
+    window_feature: str  # the feature that is the station's own series, for FuNet to convolve
     rules: PredictionRules
     persistence_error: PersistenceError
 
 
-def describe_target(record: Record, name: str) -> Target:
+def persistence_error(record: Record, name: str) -> PersistenceError:
     transform = record.transforms.observed[name]
     some_stations = slice(None, None, record.station_count // MOST_STATIONS + 1)
     series = transform.forward(record.observed(name, record.times)[:, some_stations])
@@ -39,5 +41,4 @@ def describe_target(record: Record, name: str) -> Target:
     errors = np.fmin.accumulate(mean_changes[::-1])[::-1]
     # Ages beyond a short record take the last that was measured.
     errors = np.maximum.accumulate(np.nan_to_num(errors))
-    persistence_error = PersistenceError(steps=PERSISTENCE_STEPS, errors=tuple(errors.tolist()))
-    return Target(name=name, rules=CURRENT_RULES, persistence_error=persistence_error)
+    return PersistenceError(steps=PERSISTENCE_STEPS, errors=tuple(errors.tolist()))

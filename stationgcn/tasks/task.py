@@ -1,4 +1,7 @@
-"""A task holds all that differs between `correct`, `forecast` and `fill`. Nothing else asks which it is."""
+"""A task holds all that differs between `correct`, `forecast` and `fill`.
+
+Other code calls its methods and reads its properties, and never asks for its name.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,13 +11,14 @@ from typing import ClassVar, Generic, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from stationgcn.config.rules import CURRENT_RULES
 from stationgcn.data.missing import first_known, known_mean
 from stationgcn.features.catalogue import Catalogue, ChosenFeature
 from stationgcn.features.record import Record
 from stationgcn.features.situation import Samples, Situation, StationState
 from stationgcn.features.timing import Timing
 from stationgcn.tasks.hiding import hide_stations
-from stationgcn.tasks.target import Target
+from stationgcn.tasks.target import Target, persistence_error
 from stationgcn.tasks.windows import Background, Measurements, Windows
 
 Kind = TypeVar("Kind", bound=Situation)
@@ -46,8 +50,10 @@ class Task(ABC, Generic[Kind]):
     """
 
     catalogue: ClassVar[Catalogue]
-    window_feature: ClassVar[str]  # the feature that is the station's own series, for FuNet to convolve
-    first_guess: ClassVar[str]  # its name, which a model stores. As for features, new arithmetic is renamed.
+    # Each first guess is a kind of situation. A model keeps the name of its own, so changed arithmetic is a
+    # subclass with a new name. New models take the last.
+    first_guesses: ClassVar[dict[str, type]]
+    window_feature: ClassVar[str]  # for new models; see `Target`
     baselines: ClassVar[tuple[str, ...]]  # the first is what a user would have without a model
     shown_baselines: ClassVar[tuple[str, ...]] = ()  # those that are a column of every prediction
 
@@ -66,6 +72,18 @@ class Task(ABC, Generic[Kind]):
         self.record, self.target = record, target
         self.timing, self.axis = record.timing, record.timing.axis
         self.transform = record.transforms.observed[target.name]
+
+    @classmethod
+    def for_new_model(cls, record: Record, name: str) -> Self:
+        """On training data, with the first guess and the rules of this release."""
+        target = Target(
+            name=name,
+            first_guess=list(cls.first_guesses)[-1],
+            window_feature=cls.window_feature,
+            rules=CURRENT_RULES,
+            persistence_error=persistence_error(record, name),
+        )
+        return cls(record, target)
 
     def on(self, record: Record) -> Self:
         """The same task on another record."""
@@ -122,8 +140,8 @@ class Task(ABC, Generic[Kind]):
             samples, self.catalogue.inputs(situation, features), self.background(situation), baselines
         )
 
-    @abstractmethod
-    def situation(self, samples: Samples) -> Kind: ...
+    def situation(self, samples: Samples) -> Kind:
+        return self.first_guesses[self.target.first_guess](self.record, self.target.name, samples)
 
     @abstractmethod
     def background(self, situation: Kind) -> Background: ...

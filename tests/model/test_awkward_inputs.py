@@ -94,3 +94,19 @@ def test_no_step_lies_beyond_the_horizon(world):
         world.settings("forecast", horizon="150min", variables={}, training={"epochs": 1}),
     ).held_out
     assert (cases["time"] - cases["issue_time"]).max() == pd.Timedelta("2h")
+
+
+def test_a_centre_exactly_on_the_bound_is_predicted_with_the_errors_it_was_calibrated_with(world):
+    """In long spells persistence is the best median, so both stages are dropped and a dry centre is zero."""
+    tables, rng = simulate(4, 1000, step="1h", leads=0, outages=0), np.random.default_rng(0)
+    rows = tables.observations[["station", "time"]].sort_values(["station", "time"])
+    spell = np.cumsum(rng.random(len(rows)) < 0.05)
+    amount = (rng.random(len(rows)) < 0.3) * rng.gamma(2, 1.5, len(rows))
+    rows["rain"] = (amount[spell] * rng.lognormal(0, 0.2, len(rows))).round(2)
+    keys = {"horizon": "1h", "variables": {"rain": {"kind": "precipitation"}}, "thresholds": [0]}
+    settings = world.settings(
+        "forecast", "rain", **keys, model={"loss": "mae", "hidden": 8}, training={"epochs": 2}
+    )
+    training = train(replace(tables, observations=rows), settings)
+    assert training.chosen["linear_weight"] == training.chosen["network_weight"] == 0
+    assert training.held_out.query("persistence == 0")["p_above_0"].mean() < 0.2

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from stationgcn import InputError, load
+from stationgcn.features.correct.run import Run
+from stationgcn.model.training import train
 
 
 @pytest.mark.parametrize("task", ["correct", "forecast", "fill"])
@@ -50,6 +52,21 @@ def test_moving_and_adding_features_leaves_a_saved_model_as_it_was(world, task, 
     pd.testing.assert_frame_equal(load(tmp_path).predict_tables(world.tables, world.cut), expected)
 
 
+def test_a_new_first_guess_and_a_new_window_leave_a_saved_model_as_it_was(world, tmp_path, monkeypatch):
+    class HalfTheBias(Run):
+        @property
+        def first_guess(self):
+            return super().first_guess - self.bias / 2
+
+    old = world.model("correct")
+    old.save(tmp_path)
+    monkeypatch.setitem(old.task.first_guesses, "half_the_bias", HalfTheBias)
+    monkeypatch.setattr(old.task, "window_feature", "running_bias")
+    new = train(world.past(), world.settings("correct", training={"epochs": 1})).model.part.target
+    assert (new.first_guess, new.window_feature) == ("half_the_bias", "running_bias")
+    pd.testing.assert_frame_equal(*(one.predict_tables(world.tables) for one in (old, load(tmp_path))))
+
+
 def test_a_feature_whose_width_has_changed_is_refused_on_loading(world, tmp_path, monkeypatch):
     world.model("correct").save(tmp_path)
     monkeypatch.setattr("stationgcn.features.correct.inputs.LONG_MEMORIES", [4])
@@ -64,7 +81,8 @@ def test_a_feature_whose_width_has_changed_is_refused_on_loading(world, tmp_path
         (lambda part: part["features"][3].update(variable="ozone"), r"\(ozone\)', which is unknown"),
         (lambda part: part["features"].pop(), "the weights do not fit"),
         (lambda part: part["features"].pop(0), "the weights do not fit"),
-        (lambda part: part.update(first_guess="emos"), "'emos', which is unknown"),
+        (lambda part: part["target"].update(first_guess="emos"), "'emos', which is unknown"),
+        (lambda part: part.update(head="quantiles"), "head: Input should be 'logistic'"),
         (lambda part: part["target"]["rules"].pop("input_limit"), "input_limit: Field required"),
         (lambda part: part["target"]["rules"].update(new_rule=1), "unknown key 'new_rule'"),
     ],

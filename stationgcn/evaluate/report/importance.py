@@ -65,7 +65,7 @@ def _central_stations(graph: Graph) -> np.ndarray:
 
 
 def _windows(model: Model, rng: np.random.Generator) -> Windows | None:
-    task = model.task(model.record_of(model.history), model.part.target)
+    task = model.task_for(model.history, model.part.target)
     if not len(task.observed_times()):
         return None
     task = task.on(task.record.hiding(task.hidden_for_testing(rng)))

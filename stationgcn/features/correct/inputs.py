@@ -13,15 +13,15 @@ from stationgcn.features.catalogue import (
     stack,
 )
 from stationgcn.features.correct.run import Run
-from stationgcn.features.correct.running_bias import DAYS, FORTNIGHT, HALF_WEEK, SEASON, YEAR
+from stationgcn.features.correct.running_bias import QUICK, QUICKEST, SLOW, SLOWEST, USUAL
 from stationgcn.features.place_and_time import PLACE_AND_TIME
 
 # The linear stage cannot multiply inputs, so those whose worth falls with the lead are also given damped.
 DAILY_DECAY = 0.7  # the share of an anomaly that is left after a day of lead
 OBSERVATION_HALF_LIFE_DAYS = 1  # of what the latest observation says about the valid time
 
-SHORT_MEMORIES = [DAYS, HALF_WEEK, FORTNIGHT]
-LONG_MEMORIES = [SEASON, YEAR]
+SHORT_MEMORIES = [QUICKEST, QUICK, USUAL]
+LONG_MEMORIES = [SLOW, SLOWEST]
 
 CATALOGUE = Catalogue[Run]()
 feature = CATALOGUE.feature
@@ -69,8 +69,8 @@ def observed_anomaly(run: Run, variable: str) -> Inputs:
 @feature("running_bias")
 def running_bias(run: Run) -> Inputs:
     """How quicker and more robust estimates differ from the running bias, and that bias itself."""
-    quicker = run.biases[[DAYS, HALF_WEEK]]
-    robust = run.robust_biases[[HALF_WEEK, FORTNIGHT]]
+    quicker = run.biases[[QUICKEST, QUICK]]
+    robust = run.robust_biases[[QUICK, USUAL]]
     return stack(quicker - run.bias, robust - run.bias, run.bias)
 
 
@@ -82,7 +82,7 @@ def neighbour_bias(run: Run) -> Inputs:
         around.closest[SHORT_MEMORIES],
         around.region[SHORT_MEMORIES],
         around.network[SHORT_MEMORIES],
-        run.neighbours.inverse_distance_mean(run.robust_biases[HALF_WEEK]),
+        run.neighbours.inverse_distance_mean(run.robust_biases[QUICK]),
     )
     return biases - run.bias
 
@@ -95,7 +95,7 @@ def long_term_bias(run: Run) -> Inputs:
         run.neighbour_bias.closest[LONG_MEMORIES],
         run.neighbour_bias.region[LONG_MEMORIES],
         run.robust_biases[LONG_MEMORIES],
-        run.neighbours.inverse_distance_mean(run.robust_biases[SEASON]),
+        run.neighbours.inverse_distance_mean(run.robust_biases[SLOW]),
     )
     return run.neighbours.less_network_mean(biases)
 
@@ -104,17 +104,17 @@ def long_term_bias(run: Run) -> Inputs:
 def length_of_record(run: Run) -> Inputs:
     """How many errors the biases rest on, and whether the run has a value for the station."""
     confidence = run.past_errors.confidence
-    beside_network = run.neighbours.less_network_mean(confidence[FORTNIGHT])
-    return stack(confidence[DAYS], beside_network, np.isfinite(run.raw))
+    beside_network = run.neighbours.less_network_mean(confidence[USUAL])
+    return stack(confidence[QUICKEST], beside_network, np.isfinite(run.raw))
 
 
 @feature("size_of_errors")
 def size_of_errors(run: Run) -> Inputs:
     """The raw forecast's log mean absolute error: lately, here and in the region, and in the long term."""
     sizes = run.past_errors.mean_size(run.neighbours, run.transform.negligible)
-    recent = sizes[[DAYS, FORTNIGHT]]
+    recent = sizes[[QUICKEST, USUAL]]
     in_region = first_known(run.neighbours.plain_mean(recent), recent)
-    long_term = run.neighbours.less_network_mean(run.log_size(sizes[YEAR]))
+    long_term = run.neighbours.less_network_mean(run.log_size(sizes[SLOWEST]))
     return stack(run.log_size(recent), run.log_size(in_region), long_term)
 
 
@@ -202,7 +202,7 @@ def _other_forecast(run: Run, *, runs_back: int, valid_time: np.ndarray) -> np.n
 @feature("bias_by_lead", when=_has_several_leads)
 def bias_by_lead(run: Run) -> Inputs:
     """The running bias and its latest change, damped with lead."""
-    return _damped(run, stack(run.bias, run.biases[DAYS] - run.bias))
+    return _damped(run, stack(run.bias, run.biases[QUICKEST] - run.bias))
 
 
 @feature("ensemble_spread")

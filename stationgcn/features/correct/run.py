@@ -1,14 +1,25 @@
 """One lead of a weather model's run, with what was known of its errors at its issue time."""
 
+from dataclasses import fields
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from stationgcn.data.missing import first_known
 from stationgcn.data.series import position_in, rows_at
 from stationgcn.features.correct import running_bias
-from stationgcn.features.correct.running_bias import FORTNIGHT, YEAR, ErrorSums, NeighbourBias
+from stationgcn.features.correct.running_bias import SLOWEST, USUAL, ErrorSums, NeighbourBias
 from stationgcn.features.situation import Situation, station_state
+
+
+class EarlierRuns(NamedTuple):
+    """What the samples of one lead read."""
+
+    rows: np.ndarray  # those samples
+    lead: int  # on the record's axis of leads
+    runs: slice  # on its axis of runs
+    weights: np.ndarray  # [memory, row, run]
 
 
 class Run(Situation):
@@ -58,7 +69,7 @@ class Run(Situation):
 
     @cached_property
     def past_errors(self) -> ErrorSums:
-        sums = np.zeros((4, len(running_bias.HALF_LIVES_DAYS), *self.shape), np.float32)
+        sums = np.zeros((len(fields(ErrorSums)), len(running_bias.HALF_LIVES_DAYS), *self.shape), np.float32)
         for rows, lead, runs, weights in self._earlier_runs:
             valid_times = self.record.issue_times[runs] + self.record.leads[lead]
             observed = self.transform.forward(self.record.observed(self.target, valid_times))
@@ -73,7 +84,7 @@ class Run(Situation):
     @cached_property
     def biases(self) -> np.ndarray:
         """[memory, sample, station]. A station with no record takes its closest neighbours'."""
-        return self.past_errors.bias(prior=self.neighbour_bias.closest[YEAR])
+        return self.past_errors.bias(prior=self.neighbour_bias.closest[SLOWEST])
 
     @cached_property
     def robust_biases(self) -> np.ndarray:
@@ -83,7 +94,7 @@ class Run(Situation):
     @property
     def bias(self) -> np.ndarray:
         """The running bias: what has lately had to be added to the raw forecast."""
-        return self.biases[FORTNIGHT]
+        return self.biases[USUAL]
 
     @cached_property
     def debiased(self) -> np.ndarray:
@@ -110,8 +121,7 @@ class Run(Situation):
         return self.anomaly(self.target)
 
     @cached_property
-    def _earlier_runs(self) -> list[tuple[np.ndarray, int, slice, np.ndarray]]:
-        """For each lead: its samples, its index, the runs that they read, and `run_weights` on those."""
+    def _earlier_runs(self) -> list[EarlierRuns]:
         issue_times, groups = self.record.issue_times, []
         for lead in np.unique(self.lead_index):
             rows = np.flatnonzero(self.lead_index == lead)
@@ -119,7 +129,7 @@ class Run(Situation):
             oldest = np.searchsorted(issue_times, now.min() - running_bias.remembered(self.timing))
             runs = slice(oldest, self.run_index[rows].max() + 1)
             weights = running_bias.run_weights(now, issue_times[runs], self.record.leads[lead], self.timing)
-            groups.append((rows, lead, runs, weights))
+            groups.append(EarlierRuns(rows, lead, runs, weights))
         return groups
 
     # The window of the latest observations

@@ -10,10 +10,10 @@ from stationgcn.data.time_axis import DAY, NO_TIME
 from stationgcn.features.neighbours import Neighbours
 from stationgcn.features.timing import Timing
 
-# Errors are averaged with five memories. FORTNIGHT is that of the running bias itself.
+# Errors are averaged with five memories, named by their index. USUAL is that of the running bias itself.
 HALF_LIVES_DAYS = np.array([1.5, 4, 12, 40, 400])
-DAYS, HALF_WEEK, FORTNIGHT, SEASON, YEAR = range(len(HALF_LIVES_DAYS))
-ANOMALY_MEMORIES = [DAYS, HALF_WEEK]  # of the means that a predictor's anomalies depart from
+QUICKEST, QUICK, USUAL, SLOW, SLOWEST = range(len(HALF_LIVES_DAYS))
+ANOMALY_MEMORIES = [QUICKEST, QUICK]  # of the means that a predictor's anomalies depart from
 
 # How far back runs are read: enough for the longest memory where runs are daily, and less where they are
 # more frequent, which bounds the work.
@@ -28,6 +28,7 @@ MOST_HALVINGS = 40  # smaller weights would underflow in float32
 PRIOR_WEIGHT = 1  # the station's long-term bias, for each memory; zero, for an anomaly
 NEIGHBOURS_PRIOR_WEIGHT = 0.5  # the neighbours' bias, for the station's long-term bias
 NETWORK_PRIOR_WEIGHT = 0.02  # the network's bias, for the neighbours'; zero, for the network's
+NEXT_TO_NO_WEIGHT = 1e-3  # zero, for the size in the robust bias; it only keeps 0 / 0 at zero
 UNKNOWN_ERROR_SIZE = 6  # in negligible sizes; it stands in until any station has an error
 
 
@@ -102,12 +103,12 @@ class ErrorSums:
     @property
     def has_record(self) -> np.ndarray:
         """[sample, station]"""
-        return self.weight[YEAR] > 0
+        return self.weight[SLOWEST] > 0
 
     @property
     def long_term_size(self) -> np.ndarray:
         """[sample, station]: the raw forecast's mean absolute error; NaN with no record."""
-        return ratio(self.size[YEAR], self.weight[YEAR])
+        return ratio(self.size[SLOWEST], self.weight[SLOWEST])
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -129,14 +130,14 @@ class ErrorSums:
 
     def bias(self, prior: np.ndarray) -> np.ndarray:
         """Each memory's mean error. With few errors it leans on the long-term one, and that on `prior`."""
-        total = self.error[YEAR] + NEIGHBOURS_PRIOR_WEIGHT * prior
-        long_term = total / (self.weight[YEAR] + NEIGHBOURS_PRIOR_WEIGHT)
+        total = self.error[SLOWEST] + NEIGHBOURS_PRIOR_WEIGHT * prior
+        long_term = total / (self.weight[SLOWEST] + NEIGHBOURS_PRIOR_WEIGHT)
         return (self.error + PRIOR_WEIGHT * long_term) / (self.weight + PRIOR_WEIGHT)
 
     def robust_bias(self) -> np.ndarray:
         """A bias that a few gross errors barely move: the mean signed root, times the root of the size."""
         mean_root = self.signed_root / (self.weight + PRIOR_WEIGHT)
-        mean_size = self.size / (self.weight + 1e-3)  # zero with no record
+        mean_size = self.size / (self.weight + NEXT_TO_NO_WEIGHT)
         return mean_root * np.sqrt(mean_size)
 
     def mean_size(self, neighbours: Neighbours, negligible: float) -> np.ndarray:

@@ -67,15 +67,13 @@ class Gap(Situation):
         )
 
     @cached_property
-    def log_offset_sizes(self) -> np.ndarray:
-        """[4, sample, station]: the log size of kriging's errors.
+    def offset_sizes(self) -> list[np.ndarray]:
+        """The mean size of kriging's errors at the station near this time, and over longer."""
+        return [sizes[self.now] for sizes in self.field.offset_sizes]
 
-        At the station near this time and over longer; at the closest neighbours near this time and just now.
-        """
-        near, longer = (sizes[self.now] for sizes in self.field.offset_sizes)
-        just_now = np.abs(self.analysis.quick_offset[self.now])
-        around = self.neighbours.inverse_distance_mean(np.stack([near, just_now]))
-        return self.log_size(first_known(np.stack([near, longer, *around]), 0).clip(0))
+    def log_size_of(self, sizes: np.ndarray) -> np.ndarray:
+        """Of sizes that may be missing, or a little below zero from shrinking."""
+        return self.log_size(first_known(sizes, 0).clip(0))
 
     def at_lags(self, series: np.ndarray, lags: Sequence[int] | np.ndarray) -> np.ndarray:
         """[lag, sample, station]: so many steps later. Beyond the record, its nearest end."""

@@ -108,7 +108,10 @@ def place_in_gap(gap: Gap) -> Inputs:
 @feature("size_of_offsets")
 def size_of_offsets(gap: Gap) -> Inputs:
     """The log size of kriging's errors about this time, here and at the closest neighbours."""
-    return gap.log_offset_sizes
+    near_this_time, over_longer = gap.offset_sizes
+    just_now = np.abs(gap.analysis.quick_offset[gap.now])
+    around = gap.neighbours.inverse_distance_mean(stack(near_this_time, just_now))
+    return gap.log_size_of(stack(near_this_time, over_longer, around))
 
 
 # The neighbours during the gap

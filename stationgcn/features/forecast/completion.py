@@ -9,7 +9,7 @@ from stationgcn.features.record import Record
 USUAL_DAYS = 7  # that make a station's usual offset from its neighbours, and its usual daily course
 REMEMBERED_DAYS = 21  # for which a silent station's offset is kept
 OFFSET_HALF_LIFE_DAYS = 0.25  # with which its last offset gives way to the usual one
-MOST_FADING_STEPS = 400  # older offsets fade no further, which would underflow in float32
+OLDEST_OFFSET_STEPS = 400  # older offsets fade no further, which would underflow in float32
 
 
 def complete_from_past(values: np.ndarray, record: Record) -> np.ndarray:
@@ -28,7 +28,7 @@ def complete_from_past(values: np.ndarray, record: Record) -> np.ndarray:
     last_offset = first_known(carry_forward(offset, REMEMBERED_DAYS * day), 0)
 
     half_life = np.float32(max(OFFSET_HALF_LIFE_DAYS * day, 1))
-    freshness = np.exp2(-steps_since(known).clip(max=MOST_FADING_STEPS) / half_life)
+    freshness = np.exp2(-steps_since(known).clip(max=OLDEST_OFFSET_STEPS) / half_life)
     complete = values.copy()
     complete[:, has_gaps] = around + usual_offset + freshness * (last_offset - usual_offset)
     return complete

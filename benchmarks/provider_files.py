@@ -24,7 +24,8 @@ from stationgcn.config.project import SOURCES, Project
 from stationgcn.model.preparation import prepare
 from stationgcn.read.columns.layouts import arrange
 from stationgcn.read.formats.files import File, locate
-from stationgcn.read.sources import open_table, read_tables, reading_of
+from stationgcn.read.formats.opening import open_table
+from stationgcn.read.sources import read_tables, readings_of
 from stationgcn.read.tables import Tables, add_table
 
 RECIPES = Path(__file__).parents[1] / "docs" / "recipes.md"
@@ -57,9 +58,10 @@ def read_file(path: Path, projects: list[Project]) -> tuple[dict[str, pd.DataFra
             tables = {}
             for name, file in sources_of(path, project, exact=exact):
                 sites = grid_points(path) if "grid" in path.parent.name else None
-                raw, reading = open_table(file, reading_of(project, name), sites=sites)
-                tables[name] = arrange(raw, reading)
-                add_table(Tables(), tables[name], reading)
+                raw, reading = open_table(file, readings_of(project, name)[0], sites=sites)
+                rows = arrange(raw, reading)
+                add_table(Tables(), [rows])
+                tables[name] = rows.frame
             if tables:
                 return tables, project
     raise SystemExit(f"no recipe reads {path}")
@@ -68,7 +70,7 @@ def read_file(path: Path, projects: list[Project]) -> tuple[dict[str, pd.DataFra
 def sources_of(path: Path, project: Project, *, exact: bool) -> Iterator[tuple[str, File]]:
     """The sources that name the file or, if not `exact`, one of its kind beside it."""
     for name in SOURCES:
-        if (source := getattr(project, name)) and not source.path.endswith("none"):
+        for source in (source for source in project.sources(name) if not source.path.endswith("none")):
             with locate(source.path, path.parent) as files:
                 for file in files:
                     if file.path == path or (not exact and file.path.with_stem(path.stem) == path):
@@ -95,7 +97,7 @@ def figures(tables: dict[str, pd.DataFrame], project: Project, expected: Figures
         return {"stations": rows["station"].nunique(), "rows": len(rows), **places}
     rows = tables["forecasts"] if expected.get("variable") == "fcst" else next(iter(tables.values()))
     values = rows[project.target].astype(float)
-    times = rows["time"] - (project.observations.lead or pd.Timedelta(0))  # Seoul's figures are issue days
+    times = rows["time"] - (project.observations[0].lead or pd.Timedelta(0))  # Seoul's figures are issue days
     found = {
         "stations": rows["station"].nunique(),
         "rows": len(rows),
@@ -110,7 +112,7 @@ def figures(tables: dict[str, pd.DataFrame], project: Project, expected: Figures
         "ids": sorted(rows["station"].unique()),
         "first_id": rows["station"].iloc[0],
     }
-    if project.observations.wide:
+    if project.observations[0].wide:
         found["rows"] = rows["time"].nunique()  # the file's own rows
     if (forecasts := tables.get("forecasts")) is not None:
         found["runs"] = forecasts["issue_time"].nunique()

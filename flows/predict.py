@@ -79,9 +79,8 @@ def predict(
 def _check_output(output: str | Path, project: Project) -> None:
     check_output(output)
     for name in SOURCES:
-        if (source := getattr(project, name)) and (project.folder / source.path).resolve() == Path(
-            output
-        ).resolve():
+        paths = [(project.folder / source.path).resolve() for source in project.sources(name)]
+        if Path(output).resolve() in paths:
             raise InputError(f"--output {output}: that is the project's {name}; choose another name")
 
 

@@ -19,7 +19,7 @@ def test_overrides_reach_into_sections_and_bare_paths(file):
         file, ["graph.threshold_km=30", "observations.delay=90min", "schedule.train=*/5 * * * *"]
     )
     assert project.settings.graph.threshold_km == 30
-    assert (project.observations.path, project.settings.delay) == ("seen.csv", timedelta(minutes=90))
+    assert (project.observations[0].path, project.settings.delay) == ("seen.csv", timedelta(minutes=90))
     assert project.schedule.train == "*/5 * * * *"
 
 

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
-from pydantic import Field, PrivateAttr
+from pydantic import BeforeValidator, Field, PrivateAttr
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.schema import Section
 from stationgcn.config.settings import Choices, Settings
-from stationgcn.config.source import Source
+from stationgcn.config.source import Source, as_list
 
 SOURCES = ("stations", "observations", "forecasts")
 
@@ -27,7 +27,7 @@ class Schedule(Section):
 class Project(Choices):
     name: str = Field(pattern=r"^\w[\w .-]{0,99}$")
     stations: Source | None = None
-    observations: Source
+    observations: Annotated[tuple[Source, ...], BeforeValidator(as_list), Field(min_length=1)]
     forecasts: Source | None = None
     schedule: Schedule = Schedule()
     _file: Path = PrivateAttr(Path("stationgcn.yml"))
@@ -41,11 +41,18 @@ class Project(Choices):
         """What relative paths start from."""
         return self._file.parent
 
+    def sources(self, table: str) -> tuple[Source, ...]:
+        """Where a table comes from, in the order in which they are read."""
+        given = getattr(self, table)
+        return (given,) if isinstance(given, Source) else given or ()
+
     @property
     def settings(self) -> Settings:
+        delays = [source.delay for source in self.observations if source.delay is not None]
         return Settings(
             **{key: getattr(self, key) for key in Choices.model_fields},
-            delay=self.observations.delay,
+            delay=max(delays, default=None),  # so that nothing is used before it is known
+            local_midnight=-self.observations[0].standard_offset,
             forecast_delay=(self.forecasts and self.forecasts.delay) or timedelta(0),
         )
 
@@ -61,26 +68,35 @@ def load_project(file: str | Path, overrides: Iterable[str] = ()) -> Project:
     if not isinstance(values, dict):
         raise InputError(f"{file}: expected lines such as `task: correct`; `stationgcn init` writes them")
     for override in overrides:
-        _override(values, override)
+        values = _override(values, override)
     project = Project.parse(values, origin=str(file))
     project._file = Path(file).resolve()
     return project
 
 
-def _override(values: dict[str, Any], override: str) -> None:
+def _override(values: dict[str, Any], override: str) -> dict[str, Any]:
     key, equals, text = override.partition("=")
     if not equals:
         raise InputError(f"--set {override}: write KEY=VALUE, such as graph.threshold_km=30")
-    *sections, last = key.strip().split(".")
-    for section in sections:
-        inner = values.get(section) or {}
-        if section in SOURCES and isinstance(inner, str):
-            inner = {"path": inner}
-        if not isinstance(inner, dict):
-            raise InputError(f"--set {override}: {section} has no keys of its own")
-        values[section] = dict(inner)  # a copy, since YAML anchors share their mappings
-        values = values[section]
     try:
-        values[last] = yaml.safe_load(text)
+        value = yaml.safe_load(text)
     except yaml.YAMLError:
-        values[last] = text  # a glob or a cron line that starts with *
+        value = text  # a glob or a cron line that starts with *
+    keys = key.strip().split(".")
+    try:
+        return _with_value(values, keys, value)
+    except TypeError:
+        raise InputError(f"--set {override}: {'.'.join(keys[:-1])} has no keys of its own") from None
+
+
+def _with_value(section: Any, keys: list[str], value: object, *, is_source: bool = False) -> Any:
+    """A copy, since YAML anchors share their mappings. In a list of sources, the key is set for each."""
+    if not keys:
+        return value
+    if is_source and isinstance(section, list):
+        return [_with_value(source, keys, value, is_source=True) for source in section]
+    if is_source and isinstance(section, str):
+        section = {"path": section}
+    key, *inner_keys = keys
+    section = {**(section or {})}
+    return section | {key: _with_value(section.get(key), inner_keys, value, is_source=key in SOURCES)}

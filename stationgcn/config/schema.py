@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError, model_validator
@@ -36,6 +36,27 @@ Duration = Annotated[
 ]
 
 
+def parse_time_of_day(value: object) -> timedelta:
+    """`06:00` in UTC, or `06:00+01:00`, as the time since midnight UTC."""
+    if isinstance(value, timedelta):
+        return value % timedelta(days=1)
+    try:
+        clock = time.fromisoformat(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise ValueError('is not a time of day; write it in quotes, like "06:00" or "06:00+01:00"') from None
+    local = timedelta(hours=clock.hour, minutes=clock.minute, seconds=clock.second)
+    return (local - (clock.utcoffset() or timedelta(0))) % timedelta(days=1)
+
+
+def format_time_of_day(since_midnight: timedelta) -> str:
+    return f"{datetime.min + since_midnight:%H:%M:%S}".removesuffix(":00") + "+00:00"
+
+
+TimeOfDay = Annotated[
+    timedelta, BeforeValidator(parse_time_of_day), PlainSerializer(format_time_of_day, when_used="json")
+]
+
+
 def suggest(word: str, known: list[str]) -> str:
     """The end of an error message: the nearest known word, or all of them."""
     nearest = difflib.get_close_matches(word, known, n=1)
@@ -45,14 +66,17 @@ def suggest(word: str, known: list[str]) -> str:
 class Section(BaseModel):
     """A mapping of settings that is frozen and refuses unknown keys."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, serialize_by_alias=True
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}; {suggest(str(key), list(cls.model_fields))}")
+            if key not in known:
+                raise ValueError(f"unknown key {key!r}; {suggest(str(key), known)}")
         return values
 
     @classmethod
@@ -64,6 +88,7 @@ class Section(BaseModel):
             faults = [
                 (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
                 for fault in error.errors()
+                if fault["type"] != "too_short" or not fault["input"]  # else an item's own fault says it
             ]
             lines = [": ".join(filter(None, (origin, key, message))) for key, message in faults]
             raise InputError("\n".join(lines)) from None

@@ -5,12 +5,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
 
-from stationgcn.config.schema import Duration, Section
+from stationgcn.config.schema import Duration, Section, TimeOfDay
 
 TaskName = Literal["correct", "forecast", "fill"]
 NetworkKind = Literal["gcn", "funet"]  # each is a module of `network/architectures`
 Fusion = Literal["concat", "add", "multiply"]
 Loss = Literal["mse", "mae", "crps"]
+Statistic = Literal["mean", "sum", "min", "max"]
 
 # The keys that each task cannot do without, and an example of each for the message.
 REQUIRED_KEYS: dict[TaskName, dict[str, str]] = {
@@ -21,16 +22,26 @@ REQUIRED_KEYS: dict[TaskName, dict[str, str]] = {
 
 
 class Variable(Section):
-    """The kind and physical bounds of one observed or forecast variable."""
+    """What one observed or forecast variable is: its kind, units, bounds and period."""
 
     kind: Literal["continuous", "precipitation", "direction"] = "continuous"
     min: float | None = None
     max: float | None = None
+    units: str | None = Field(default=None, min_length=1)  # both tables are converted to these
+    statistic: Statistic | None = None  # over the period that ends at a value's time
+    period: Duration | None = None
+    made_from: str | None = Field(default=None, alias="from")  # for a table that has no column of its own
 
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
         if self.bounds[0] >= self.bounds[1]:
             raise ValueError("min must be below max")
+        if self.period == timedelta(0):
+            raise ValueError("period must be longer than zero")
+        if self.made_from and not (self.statistic and self.period):
+            raise ValueError("`from` needs a statistic and a period, such as `statistic: min, period: 1d`")
+        if self.kind == "direction" and self.statistic not in (None, "mean"):
+            raise ValueError("directions have only a mean; remove `statistic`")
         return self
 
     @property
@@ -81,6 +92,7 @@ class Choices(Section):
     task: TaskName
     target: str
     step: Duration | None = None
+    day_starts: TimeOfDay | None = None  # midnight, in the standard time of the observations' zone
     window: Duration | None = None
     horizon: Duration | None = None
     quantiles: tuple[Annotated[float, Field(ge=0.001, le=0.999)], ...] = (0.05, 0.5, 0.95)
@@ -119,7 +131,8 @@ class Choices(Section):
     @property
     def named_variables(self) -> tuple[str, ...]:
         """All that the settings name. A column that differs only in spelling takes the name given here."""
-        return (*self.variables, self.target)
+        sources = [variable.made_from for variable in self.variables.values() if variable.made_from]
+        return tuple(dict.fromkeys([*sources, *self.variables, *self.targets]))
 
     def variable(self, name: str) -> Variable:
         """The named variable's description; unbounded and continuous if there is none."""
@@ -135,3 +148,4 @@ class Settings(Choices):
 
     delay: Duration | None = None  # of observations: one step for `correct`, else zero
     forecast_delay: Duration = timedelta(0)
+    local_midnight: TimeOfDay = timedelta(0)  # what `day_starts` defaults to

@@ -1,7 +1,7 @@
 """Where one table comes from, and how to read it. `docs/data.md` describes each option."""
 
 import re
-from datetime import timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -9,9 +9,15 @@ from pydantic import BeforeValidator, Field, PositiveInt, field_validator, model
 
 from stationgcn.config.schema import Duration, Section
 
-Texts = Annotated[
-    tuple[str, ...], BeforeValidator(lambda given: given if isinstance(given, list | tuple) else [given])
-]
+Format = Literal["text", "excel", "parquet", "netcdf", "zarr", "grib", "json"]
+
+
+def as_list(given: object) -> object:
+    """One item may be written without the brackets of a list."""
+    return given if isinstance(given, list | tuple) else [given]
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 SomeTexts = Annotated[Texts, Field(min_length=1)]
 
 
@@ -20,7 +26,9 @@ class Source(Section):
     delay: Duration | None = None
 
     # The file
+    format: Format | None = None  # by default it follows from the file's name and content
     header: PositiveInt | None = None  # the line that holds the column names
+    names: Texts = ()  # of the columns, in order, for a file that has no header line
     separator: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
@@ -32,6 +40,9 @@ class Source(Section):
     where: dict[str, Texts] = Field(default_factory=dict)
     wide: str | None = None  # the variable, or a pattern of the headers, when each station is a column
     station: str | None = None  # the id, when the file does not give it
+    repeats: Literal["last"] | None = (
+        None  # of rows with one key, let the last hold whatever tells them apart
+    )
 
     # Times
     time_format: str | None = None
@@ -43,9 +54,11 @@ class Source(Section):
 
     # Values, in the order in which they apply
     missing: Texts = ()
+    mask: dict[str, dict[str, Texts]] = Field(default_factory=dict)  # variable: {column of flags: bad ones}
     replace: dict[str, dict[str, float]] = Field(default_factory=dict)
     scale: dict[str, float] = Field(default_factory=dict)
     offset: dict[str, float] = Field(default_factory=dict)
+    units: dict[str, str] = Field(default_factory=dict)  # by variable; they hold over the file's own
     running_totals: Texts = ()
 
     @model_validator(mode="before")
@@ -91,9 +104,20 @@ class Source(Section):
         return _zone(self.timezone) if self.timezone else None
 
     @property
+    def standard_offset(self) -> timedelta:
+        """How far the zone's clock is ahead of UTC when there is no summer time."""
+        zone, year = self.zone or UTC, date.today().year
+        return min(zone.utcoffset(datetime(year, month, 1)) or timedelta(0) for month in (1, 7))
+
+    @property
     def converted(self) -> set[str]:
         """The variables whose numbers an option changes."""
         return {*self.scale, *self.offset, *self.running_totals}
+
+    @property
+    def named_variables(self) -> list[str]:
+        """Those that an option is about."""
+        return list(dict.fromkeys([*sorted(self.converted), *self.replace, *self.units, *self.mask]))
 
 
 def _zone(name: str) -> tzinfo:

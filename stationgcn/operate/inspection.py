@@ -144,7 +144,7 @@ def _variable(table: str, name: str, values: np.ndarray, rejected: int) -> Varia
 
 def _clock_change_warnings(tables: Tables, project: Project) -> list[str]:
     """An hour that every station lacks, early on a Sunday when clocks go forward, suggests local time."""
-    if tables.observations is None or project.observations.timezone:
+    if tables.observations is None or any(source.timezone for source in project.observations):
         return []
     hours = pd.DatetimeIndex(tables.observations["time"].unique()).floor("h").unique().sort_values()
     hour = pd.Timedelta(hours=1)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.source import Source
+from stationgcn.read.stated import Stated
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,16 @@ class Reading:
     wanted: tuple[str, ...] = ()  # the variables that the settings name
     withheld: tuple[str, ...] = ()  # columns of the same file that hold the truth
     other_paths: tuple[str, ...] = ()  # of the other sources, which a glob or folder passes over
+    # For a model of format 1: take numbers and stamps as they stand, and a grid's nearest point. What the
+    # file states is still noted, but does not change them.
+    literal: bool = False
+    stated: dict[str, Stated] = field(default_factory=dict)  # by the header of a column of one file
     first_line: int | None = None  # of the row labelled 0, in files that have lines
     decimal: str = "."  # the mark that the file's other numbers use
     counts: Counter[str] = field(default_factory=Counter)  # shared by all files of a source
     doubts: list[str] = field(default_factory=list)  # the notes that ask the user for a choice; shared too
+    roles: dict[str, list[str]] = field(default_factory=dict)  # the columns behind each key; shared too
+    objections: list[str] = field(default_factory=list)  # the notes that forbid a training; shared too
 
     def error(self, message: str, row: object = None) -> InputError:
         """An error that names the file and, given the label of a row, its line."""
@@ -46,6 +53,11 @@ class Reading:
         if sentence not in self.counts:
             self.doubts.append(f"{self.table}: {sentence}")
         self.note(sentence)
+
+    def object_to(self, sentence: str) -> None:
+        """Leave a note for a prediction, which goes on. `inspect` and a training refuse the data."""
+        self.objections.append(f"{self.place}: {sentence}")
+        self.doubt(sentence)
 
     def count(self, what: str, number: int | np.integer) -> None:
         if number:

@@ -18,8 +18,9 @@ from stationgcn.read.columns.names import COORDINATES, find, match_roles, plain
 from stationgcn.read.columns.times import usual_spacing
 from stationgcn.read.formats.files import locate
 from stationgcn.read.formats.grids import GridWithoutStationsError
+from stationgcn.read.formats.opening import open_table
 from stationgcn.read.reading import Reading, listed
-from stationgcn.read.sources import open_table, read_rows
+from stationgcn.read.sources import read_rows
 from stationgcn.read.tables import variables_in
 
 # What a draft proposes for the task `forecast`
@@ -122,7 +123,7 @@ def _try_reading(draft: _Draft, folder: Path, drafts: dict[str, _Draft]) -> None
                     f"`path` fits {len(files)} files, not {len(draft.paths)}; move the others"
                 )
         places = None if sites is None else sites.reindex(columns=["station", *COORDINATES])
-        draft.rows = read_rows(reading, folder, sites=places)
+        draft.rows = read_rows(reading, folder, sites=places).frame
         draft.doubts += reading.doubts
     except InputError as error:
         draft.doubts.append(str(error))

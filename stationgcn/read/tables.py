@@ -8,10 +8,13 @@ import pandas as pd
 from stationgcn.config.errors import InputError
 from stationgcn.config.source import Source
 from stationgcn.read.columns.cells import coded
-from stationgcn.read.columns.layouts import arrange, merge_repeats
+from stationgcn.read.columns.layouts import arrange
 from stationgcn.read.columns.names import COORDINATES, KEYS, USUAL, plain
 from stationgcn.read.reading import Reading
+from stationgcn.read.repeats import merge_repeats
+from stationgcn.read.rows import Rows, joined_rows
 from stationgcn.read.sites import add_sites, joined, respellings, sites_in
+from stationgcn.read.stated import Stated
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Tables:
     forecasts: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()  # what was matched, merged and left out
     places: dict[str, str] = field(default_factory=dict)  # the file behind each table
+    stated: dict[str, dict[str, Stated]] = field(default_factory=dict)  # by table and variable
+    objections: tuple[str, ...] = ()  # doubts that a prediction goes on with, but a training does not
 
     def place(self, table: str) -> str:
         """What a message calls a table."""
@@ -42,7 +47,7 @@ def check_tables(
     for name, frame in {"stations": stations, "observations": observations, "forecasts": forecasts}.items():
         if frame is not None:
             reading = Reading(name, Source(path=name), name)
-            tables = add_table(tables, arrange(_flat(frame, name), reading), reading)
+            tables = add_table(tables, [arrange(_flat(frame, name), reading)])
     return tables
 
 
@@ -61,26 +66,52 @@ def split_rows(rows: pd.DataFrame) -> Tables:
     return check_tables(None, rows[~issued].drop(columns=marks), rows[issued] if issued.any() else None)
 
 
-def add_table(tables: Tables, rows: pd.DataFrame, reading: Reading) -> Tables:
-    """Add arranged rows. Ids take the spelling of earlier tables, and coordinates move to `stations`."""
+def add_table(tables: Tables, sources: list[Rows]) -> Tables:
+    """Add the rows of one table. Where two of its sources give one key, the later source holds."""
+    readings, checked = [source.reading for source in sources], []
+    table = readings[0].table
+    for source in sources:
+        tables, frame = _with_sites_moved(tables, source.frame, source.reading)
+        if table != "stations":
+            frame = merge_repeats(frame, _keys_of(frame, table), source.labels, source.reading)
+            checked.append(replace(source, frame=frame, labels=frame[[]]))
+
+    place = ", ".join(reading.place for reading in readings)
+    if checked:
+        rows = checked[0]
+        if len(checked) > 1:
+            readings.append(Reading(table, Source(path=place), place))
+            rows = joined_rows(checked, readings[-1])
+            rows = replace(rows, frame=merge_repeats(rows.frame, KEYS[table], rows.labels, rows.reading))
+        frame = rows.frame.reset_index(drop=True)
+        ids = {key: _as_text(frame[key]) for key in ("station", "member") if key in frame}
+        changes: dict = {table: frame.assign(**ids), "stated": tables.stated | {table: rows.stated}}
+        tables = replace(tables, **changes)
+    return replace(
+        tables,
+        places=tables.places | {table: place},
+        notes=(*tables.notes, *(note for reading in readings for note in reading.notes)),
+        objections=(*tables.objections, *(text for reading in readings for text in reading.objections)),
+    )
+
+
+def _with_sites_moved(tables: Tables, rows: pd.DataFrame, reading: Reading) -> tuple[Tables, pd.DataFrame]:
+    """Ids take the spelling of earlier tables, and coordinates move from the rows to `stations`."""
     earlier = tables.stations if tables.stations is not None else tables.observations
     if earlier is not None and (spellings := respellings(ids_in(rows), ids_in(earlier))):
         reading.note(joined(spellings))
         rows = rows.assign(station=rows["station"].map({id_: id_ for id_ in ids_in(rows)} | spellings))
-    stations, carried = tables.stations, [name for name in COORDINATES if name in rows]
+    carried = [name for name in COORDINATES if name in rows]
     if reading.table == "stations":
-        stations = sites_in(rows, carried + variables_in(rows), reading)
-    elif carried:
-        stations = add_sites(stations, sites_in(rows, carried, reading), reading)
-        rows = rows.drop(columns=carried)
-    changes: dict = {"stations": stations, "places": tables.places | {reading.table: reading.place}}
-    if reading.table != "stations":
-        keys = KEYS[reading.table] + (["member"] if "member" in rows else [])
-        rows = merge_repeats(rows, keys, reading).reset_index(drop=True)
-        changes[reading.table] = rows.assign(
-            **{key: _as_text(rows[key]) for key in keys if "time" not in key}
-        )
-    return replace(tables, notes=(*tables.notes, *reading.notes), **changes)
+        return replace(tables, stations=sites_in(rows, carried + variables_in(rows), reading)), rows
+    if not carried:
+        return tables, rows
+    stations = add_sites(tables.stations, sites_in(rows, carried, reading), reading)
+    return replace(tables, stations=stations), rows.drop(columns=carried)
+
+
+def _keys_of(rows: pd.DataFrame, table: str) -> list[str]:
+    return KEYS[table] + ["member"] * ("member" in rows)
 
 
 def variables_in(table: pd.DataFrame | None) -> list[str]:

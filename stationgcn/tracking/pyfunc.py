@@ -20,7 +20,8 @@ from stationgcn.model.model import Model
 DATA = "data/model"  # where MLflow puts the model's own folder
 VERSION_FILE = "version.txt"  # written apart, since the registry numbers a model only once it is stored
 REQUIRED = (
-    "filelock geopy numpy pandas pyarrow pydantic pyproj pyyaml scikit-learn scipy threadpoolctl torch xarray"
+    "filelock fsspec geopy numpy pandas pint pyarrow pydantic pyproj pyyaml scikit-learn scipy threadpoolctl "
+    "torch xarray"
 )
 
 

@@ -38,7 +38,7 @@ def test_a_row_per_variable(read):
 
 def test_a_variable_in_two_units_is_refused_until_one_is_chosen(read):
     content = "station,time,variable,value,unit\nA,2024-01-13,t,1,ppm\nB,2024-01-13,t,2,µg/m³\n"
-    with pytest.raises(InputError, match=r"t comes in ppm, µg/m³.*where"):
+    with pytest.raises(InputError, match=r"comes in ppm and in ug m-3.*where"):
         read(content)
     assert rows(read(content, where={"unit": "ppm"}).observations) == [["A", 13, 1]]
 

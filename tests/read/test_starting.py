@@ -27,7 +27,7 @@ def test_three_files_in_any_order_give_a_working_project(tmp_path):
     files = {"a.csv": TABLES.forecasts, "b #1.csv": TABLES.stations, "c.csv": TABLES.observations}
     text, project = draft(tmp_path, files)
     assert (project.task, project.target) == ("correct", "temperature")
-    assert (project.forecasts.path, project.stations.path, project.observations.path) == tuple(files)
+    assert (project.forecasts.path, project.stations.path, project.observations[0].path) == tuple(files)
     assert project.variables["wind_direction"].kind == "direction"
     assert "# CHECK: could not tell the target" in text
     assert inspect_project(project).warnings == []
@@ -36,7 +36,7 @@ def test_three_files_in_any_order_give_a_working_project(tmp_path):
 def test_a_file_per_station_becomes_a_pattern(tmp_path):
     files = {f"obs_{id_}.csv": rows[["time", "rain"]] for id_, rows in TABLES.observations.groupby("station")}
     text, project = draft(tmp_path, files | {"sites.csv": TABLES.stations})
-    assert project.observations.path == "obs_{station}.csv"
+    assert project.observations[0].path == "obs_{station}.csv"
     assert "CHECK:" not in text
     assert inspect_project(project).tables["observations"].stations == 6
 

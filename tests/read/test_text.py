@@ -140,7 +140,7 @@ def test_the_decimal_option_settles_a_doubt(read):
 def test_words_in_a_column_that_is_not_needed_are_counted(read):
     tables = read(CLEAN.replace("999", "broken"))
     assert tables.observations["p"].isna().tolist() == [False, True, False]
-    assert "observations: cells of p that are not numbers and count as missing: 1" in tables.notes
+    assert "observations: cells of p that are not numbers (broken) and count as missing: 1" in tables.notes
 
 
 def test_codes_are_masked_before_scaling_and_counted(read):
@@ -154,7 +154,7 @@ def test_codes_are_masked_before_scaling_and_counted(read):
     }
     tables = read("station,time,t\n" + rows, **options)
     np.testing.assert_allclose(tables.observations["t"], [13.3, np.nan, np.nan, np.nan, 1, 1.05, np.nan])
-    assert "observations: missing-value codes in t: 3" in tables.notes
+    assert "observations: missing-value codes in t (-9999, -77, 9999): 3" in tables.notes
 
 
 def test_compass_points_become_degrees(read):

@@ -2,15 +2,17 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
-from stationgcn.read.reading import Reading
+from stationgcn.read.quantities import quantity_named
+from stationgcn.read.reading import Reading, listed
 
 MISSING_WORDS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "M", "-", "--", "---", "#N/A"]
-_NOTHING = re.compile(r"[-–—.?*/]*|n/?a|n\.a\.|<na>|nan|null|none|m|missing|calm|vrb|#[\w/]+[!?]?", re.I)
+_NOTHING = re.compile(r"[-–—.?*/]*|n/?a|n\.a\.|<na>|nan|null|none|m|missing|vrb|#[\w/]+[!?]?", re.I)
 _COMPASS = "N NNE NE ENE E ESE SE SSE S SSW SW WSW W WNW NW NNW"
 _DEGREES = {point: 22.5 * index for index, point in enumerate(_COMPASS.split())}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.I)
@@ -21,6 +23,7 @@ FORMULA = r"'*[-=+@]"  # the start of text that a spreadsheet would run, and of 
 # No station variable takes the first of these. The second are real pressures, ranges or fluxes at times.
 SURE_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -32767, -32768, -2147483647)
 LIKELY_CODES = (-99, -99.9, -99.99, -888, -8888, 999, 999.9, 9999, 9999.9, 99999, 999999, 32767, 65535)
+SCALED_CODES = (-0.9999, -9.999, 9.999, 99.99, 99.999, -99.999)  # codes that went through a change of units
 LEAST_FILL_VALUE = 1e30  # any larger size is a code, as NetCDF's 9.97e36 is
 
 # A likely code counts as one if it lies far outside the variable's range.
@@ -60,6 +63,13 @@ def distinct(*columns: pd.Series) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     return codes, [starts[pair // len(texts)] + texts[pair % len(texts)] for pair in pairs.tolist()]
 
 
+def is_spelled_as(column: pd.Series, words: Iterable[str]) -> np.ndarray:
+    """Which cells are one of the words, in any letter case, or the same whole number."""
+    spellings = {word.casefold().removesuffix(".0") for word in words}
+    codes, cells = distinct(column)
+    return np.array([cell.casefold().removesuffix(".0") in spellings for (cell,) in cells])[codes]
+
+
 def parse_ids(*columns: pd.Series, unquote: bool = False) -> pd.Categorical:
     """Ids as text, missing where empty. The parts of an id in several columns are joined by `-`.
 
@@ -89,13 +99,20 @@ def parse_numbers(column: pd.Series, reading: Reading, *, name: str, needed: boo
     if name in reading.source.converted:  # after conversion a code could no longer be recognised
         is_code |= is_among(values, far_codes(values[~is_code]))
     if is_code.any():
-        reading.count(f"missing-value codes in {name}", is_code.sum())
+        reading.count(f"missing-value codes in {name} ({listed_codes(values[is_code])})", is_code.sum())
         values = np.where(is_code, np.nan, values)
     for old, new in replace.items():
-        values = np.where(is_among(values, [float(old)]), new, values) if _NUMBER.fullmatch(old) else values
+        if _NUMBER.fullmatch(old):
+            replaced = is_among(values, [float(old)])
+            reading.count(f"values {old} of {name} replaced by {new:g}", replaced.sum())
+            values = np.where(replaced, new, values)
     if name in reading.source.converted:
         values = values * reading.source.scale.get(name, 1) + reading.source.offset.get(name, 0)
     return values
+
+
+def listed_codes(values: np.ndarray) -> str:
+    return listed((f"{code:g}" for code in np.unique(values)), 3)
 
 
 def is_among(values: np.ndarray, codes: list[float] | tuple[float, ...]) -> np.ndarray:
@@ -109,15 +126,17 @@ def is_among(values: np.ndarray, codes: list[float] | tuple[float, ...]) -> np.n
 
 
 def far_codes(values: np.ndarray) -> tuple[float, ...]:
-    """The `LIKELY_CODES` that lie far outside these values, whether or not they occur."""
+    """The likely codes that lie far outside these values, whether or not they occur; scaled ones that do."""
     stride = 2 * (len(values) // RANGE_SAMPLE_SIZE) + 1
     sample = values[::stride]
-    real = sample[np.isfinite(sample) & ~is_among(sample, LIKELY_CODES)]
+    real = sample[np.isfinite(sample) & ~is_among(sample, [*LIKELY_CODES, *SCALED_CODES])]
     if not len(real):
         return ()
     low, high = np.quantile(real, RANGE_QUANTILES)
     far_below, far_above = FAR_BELOW_FACTOR * min(low, 0), FAR_ABOVE_FACTOR * max(high, 0)
-    return tuple(float(code) for code in LIKELY_CODES if not far_below <= code <= far_above)
+    far = sample[(sample < far_below) | (sample > far_above)]
+    scaled = [code for code in SCALED_CODES if is_among(far, [code]).any()]
+    return (*(float(code) for code in LIKELY_CODES if not far_below <= code <= far_above), *scaled)
 
 
 def _from_text(column: pd.Series, reading: Reading, name: str, needed: bool) -> np.ndarray | None:
@@ -131,10 +150,13 @@ def _from_text(column: pd.Series, reading: Reading, name: str, needed: bool) -> 
         if not isinstance(cell, int | float | np.number)
     }
     values = np.array([np.nan if i in words else cell for i, cell in enumerate(cells)] + [np.nan], float)
-    replace, missing = reading.source.replace.get(name, {}), reading.source.missing
+    cells_like = np.bincount(codes + 1, minlength=len(cells) + 1)[1:]
     for index, word in list(words.items()):
-        if word in replace or (word in missing and not _NUMBER.fullmatch(word)) or _NOTHING.fullmatch(word):
-            values[index] = replace.get(words.pop(index), np.nan)
+        if (meaning := _meaning_of(word, name, reading)) is not None:
+            values[index] = meaning
+            if re.search(r"\w", words.pop(index)):
+                what = "missing" if np.isnan(meaning) else f"{meaning:g}"
+                reading.count(f"cells of {name} that say {word!r} and count as {what}", cells_like[index])
     if words and all(word.upper() in _DEGREES for word in words.values()) and np.isnan(values).all():
         reading.note(f"compass points in {name} were read as degrees")
         values[list(words)] = [_DEGREES[word.upper()] for word in words.values()]
@@ -152,8 +174,22 @@ def _from_text(column: pd.Series, reading: Reading, name: str, needed: bool) -> 
     values, lost = values[codes], unread[codes].sum()
     if lost > np.isfinite(values).sum():
         return None
-    reading.count(f"cells of {name} that are not numbers and count as missing", lost)
+    examples = listed((words[index] for index in np.flatnonzero(unread).tolist()), 3)
+    reading.count(f"cells of {name} that are not numbers ({examples}) and count as missing", lost)
     return values
+
+
+def _meaning_of(word: str, name: str, reading: Reading) -> float | None:
+    """The value that a word stands for, NaN if it means "missing", and `None` if it is no such word."""
+    source = reading.source
+    if word in source.replace.get(name, {}):
+        return source.replace[name][word]
+    if (word in source.missing and not _NUMBER.fullmatch(word)) or _NOTHING.fullmatch(word):
+        return np.nan
+    if word.casefold() == "calm":  # a speed of zero, but no direction
+        quantity = quantity_named(name)
+        return 0 if quantity and quantity.name == "wind speed" and not reading.literal else np.nan
+    return None
 
 
 def _marks(words: dict[int, str], column: pd.Series, codes: np.ndarray, reading: Reading) -> str:

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from stationgcn.read.columns.cells import coded, distinct, parse_ids, parse_numbers
+from stationgcn.read.columns.cells import is_spelled_as, parse_ids, parse_numbers
+from stationgcn.read.columns.companions import is_companion, masked_by_flags, with_stated_units
 from stationgcn.read.columns.names import (
     COORDINATES,
     KEYS,
@@ -20,25 +21,17 @@ from stationgcn.read.columns.names import (
 )
 from stationgcn.read.columns.times import parse_leads, parse_times
 from stationgcn.read.reading import Reading, listed
+from stationgcn.read.rows import Rows
 
 LONGEST_LEAD = np.timedelta64(400, "D")  # a longer one is taken for a wrong date
-_MOST_KEY_CODES = 2**61  # leaves room below the largest int64
 _ROW_NUMBERS = re.compile(r"column \d+|Unnamed: \d+|index|__index_level_\d+__")
 
 
-def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+def arrange(raw: pd.DataFrame, reading: Reading) -> Rows:
     """Keys, coordinates and variables under our names and types. Rows keep their labels; keys may repeat."""
-    source, headers = reading.source, list(raw.columns)
-    if twice := raw.columns[raw.columns.duplicated()].tolist():
-        raise reading.error(
-            f"two columns are named {twice[0]!r}; rename one, or give the right `header` line"
-        )
-    roles = match_roles(headers, reading)
-    for role, columns in roles.items():
-        guessed = columns != [role] and role not in source.columns
-        unused = role == "time" and reading.table == "stations"
-        if guessed and not unused:
-            reading.note(f"{' + '.join(columns)} was read as {role}")
+    source = reading.source
+    raw = _with_distinct_headers(raw)
+    roles = _roles(list(raw.columns), reading)
     raw = _select(raw, reading)
     keys = _keys(raw, roles, reading)
     whole = np.logical_and.reduce([pd.notna(key) for key in keys.values()] + [np.ones(len(raw), bool)])
@@ -48,45 +41,65 @@ def arrange(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if "member" in roles and reading.table == "forecasts":
         keys["member"] = parse_ids(raw[roles["member"][0]]).add_categories("").fillna("")
     used = {column for columns in roles.values() for column in columns}
-    others = [header for header in headers if header not in used]
+    others = [header for header in raw if header not in used]
+    labels = raw[[] if source.wide else others]
     if source.wide or "variable" in roles:
         raw, keys = _unstack(*_stack(raw, keys, roles, others, reading), reading)
-        others = [header for header in raw if header not in used]
+        others, labels = [header for header in raw if header not in used], labels.loc[raw.index]
+
     coordinates = {role: roles[role][0] for role in COORDINATES if role in roles and roles[role][0] in raw}
-    chosen = coordinates | _variables(others, roles, reading)
-    needed = {*COORDINATES, *reading.wanted, *source.columns}
+    chosen = _variables(others, roles, reading)
+    numbers = _numbers(raw, coordinates | chosen, reading)
+    chosen = {name: header for name, header in chosen.items() if name in numbers}
+    stated = {}
+    for name in chosen:
+        values = masked_by_flags(numbers[name], raw, name, chosen, reading)
+        numbers[name], stated[name] = with_stated_units(values, raw, name, chosen, reading)
+    named = [header for name, header in chosen.items() if name in (*reading.wanted, *source.columns)]
+    frame = pd.DataFrame(keys | numbers, raw.index, copy=False)
+    return Rows(frame, stated, labels.drop(columns=named, errors="ignore"), reading)
+
+
+def _with_distinct_headers(raw: pd.DataFrame) -> pd.DataFrame:
+    """A name that comes again gets its count, as in `unit #2`."""
+    if raw.columns.is_unique:
+        return raw
+    headers = raw.columns.to_series()
+    counts = headers.groupby(level=0).cumcount() + 1
+    return raw.set_axis([f"{h} #{n}" if n > 1 else h for h, n in zip(headers, counts, strict=True)], axis=1)
+
+
+def _roles(headers: list[str], reading: Reading) -> dict[str, list[str]]:
+    roles = match_roles(headers, reading)
+    for role, columns in roles.items():
+        _refuse_if_repeated(columns, headers, reading)
+        guessed = columns != [role] and role not in reading.source.columns
+        unused = role == "time" and reading.table == "stations"
+        if guessed and not unused:
+            reading.note(f"{' + '.join(columns)} was read as {role}")
+    reading.roles.update(roles)
+    return roles
+
+
+def _refuse_if_repeated(columns: list[str], headers: list[str], reading: Reading) -> None:
+    named = {name for names in reading.source.columns.values() for name in names}
+    for column in columns:
+        if f"{column} #2" in headers and not {column, f"{column} #2"} & named:
+            mend = f"name the first or the second under `columns`, as {column!r} or '{column} #2'"
+            raise reading.error(f"two columns are named {column!r}; {mend}, or give the right `header` line")
+
+
+def _numbers(raw: pd.DataFrame, headers: dict[str, str], reading: Reading) -> dict[str, np.ndarray]:
+    """Those of the columns that hold numbers, by our names."""
+    needed = {*COORDINATES, *reading.wanted, *reading.source.columns}
+    _refuse_if_repeated([headers[name] for name in headers if name in needed], list(raw.columns), reading)
     numbers = {
         name: parse_numbers(raw[header], reading, name=name, needed=name in needed)
-        for name, header in chosen.items()
+        for name, header in headers.items()
     }
     if words := [name for name, values in numbers.items() if values is None]:
         reading.note(f"columns left out because they do not hold numbers: {listed(words)}")
-    numbers = {name: values for name, values in numbers.items() if values is not None}
-    return pd.DataFrame(keys | numbers, raw.index, copy=False)
-
-
-def merge_repeats(rows: pd.DataFrame, keys: list[str], reading: Reading) -> pd.DataFrame:
-    """One row per key. Of the values given for one key, the last that is not missing holds."""
-    # One integer stands for all of a row's keys, since integers sort fast.
-    code, size = np.zeros(len(rows), np.int64), 1
-    for key in reversed(keys):
-        codes, cells = coded(rows[key])
-        if size * len(cells) > _MOST_KEY_CODES:
-            code, size = pd.factorize(code)[0], len(rows)
-        code *= len(cells) + 1
-        code += codes
-        size *= len(cells) + 1
-    ordered = code if (code[1:] > code[:-1]).all() else np.sort(code)
-    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeats):
-        return rows
-    repeated = pd.Series(code).isin(repeats).to_numpy()
-    groups = rows[repeated].groupby(keys, sort=False, dropna=False)
-    first, last = groups.first(), groups.last()
-    conflicts = (first.ne(last) & last.notna()).any(axis=1).sum()
-    reading.count("rows merged with another of the same key", len(repeats))
-    reading.count("keys given with different values, of which the last holds", conflicts)
-    return pd.concat([rows[~repeated], last.reset_index()], ignore_index=True)
+    return {name: values for name, values in numbers.items() if values is not None}
 
 
 def name_pattern(template: str) -> re.Pattern[str]:
@@ -104,15 +117,10 @@ def name_pattern(template: str) -> re.Pattern[str]:
 
 def _select(raw: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     for name, allowed in reading.source.where.items():
-        codes, cells = distinct(raw[require(name, list(raw.columns), reading, "where")])
-        chosen = np.array([_spelling(cell) in map(_spelling, allowed) for (cell,) in cells])[codes]
+        chosen = is_spelled_as(raw[require(name, list(raw.columns), reading, "where")], allowed)
         reading.count(f"rows left out by `where: {name}`", (~chosen).sum())
         raw = raw[chosen]
     return raw
-
-
-def _spelling(text: str) -> str:
-    return text.casefold().removesuffix(".0")
 
 
 def _keys(raw: pd.DataFrame, roles: dict[str, list[str]], reading: Reading) -> dict:
@@ -191,14 +199,12 @@ def _stack(
             raise reading.error(f"no column fits `wide: {template}`; there are {listed(raw.columns)}")
         return pd.concat(parts), list(dict.fromkeys(["station", *keys]))
     variable = parse_ids(raw[roles["variable"][0]]).astype("str")
-    if unit := find("unit", others) or find("units", others):
-        for name, units in raw[unit].groupby(variable).unique().items():
-            if len(units := units[pd.notna(units)]) > 1 and _variables([str(name)], roles, reading):
-                raise reading.error(
-                    f"{name} comes in {listed(units)}; choose one with `where: {{{unit}: UNIT}}`"
-                )
     carried = {roles[role][0]: raw[roles[role][0]].array for role in COORDINATES if role in roles}
     cells = {"variable": variable, "value": raw[roles["value"][0]].array}
+    flags = {column for columns in reading.source.mask.values() for column in columns}
+    for header in others:  # what is said of a value goes with it, into a column of its variable's
+        if is_companion(header) or find(header, flags):
+            cells[header] = raw[header].array
     return pd.DataFrame(keys | carried | cells, raw.index)[pd.notna(variable)], list(keys)
 
 
@@ -207,9 +213,13 @@ def _unstack(long: pd.DataFrame, keys: list[str], reading: Reading) -> tuple[pd.
     repeat = long.groupby([*keys, "variable"], sort=False).cumcount().to_numpy()
     row = long.groupby([*keys, repeat], sort=False).ngroup().to_numpy()
     wide = long[~pd.Series(row).duplicated().to_numpy()]
-    values = pd.Series(long["value"].array, pd.MultiIndex.from_arrays([row, long["variable"]])).unstack()
-    columns = {name: wide[name].array for name in wide if name not in (*keys, "variable", "value")}
-    columns |= {name: values[name].array for name in values}
+    place = pd.MultiIndex.from_arrays([row, long["variable"]])
+    start = long.columns.get_loc("value")  # before it come the keys and the coordinates
+    columns = {name: wide[name].array for name in long.columns[:start] if name not in (*keys, "variable")}
+    for name in long.columns[start:]:
+        by_variable = pd.Series(long[name].array, place).unstack()
+        for variable, cells in by_variable.items():
+            columns[variable if name == "value" else f"{variable} {name}"] = cells.array
     return pd.DataFrame(columns, wide.index), {key: wide[key].array for key in keys}
 
 
@@ -217,7 +227,7 @@ def _variables(headers: list[str], roles: dict[str, list[str]], reading: Reading
     """Our name and the file's for each variable to read: those that are named, then those that are kept."""
     source = reading.source
     chosen: dict[str, str] = {}
-    for name in dict.fromkeys([*source.columns, *reading.wanted, *sorted(source.converted), *source.replace]):
+    for name in dict.fromkeys([*source.columns, *reading.wanted, *source.named_variables]):
         header = find(source.columns.get(name, [name])[0], headers)
         if header and name not in roles and (name in source.columns or header not in chosen.values()):
             chosen[name] = header
@@ -225,6 +235,7 @@ def _variables(headers: list[str], roles: dict[str, list[str]], reading: Reading
     unwanted = {plain(name) for name in (*source.where, *reading.withheld, *USUAL["station"].split())}
     for header in headers:
         kept = source.keep is None or any(fits(header, pattern) for pattern in source.keep)
-        if kept and not (header in spoken_for or plain(header) in unwanted or _ROW_NUMBERS.fullmatch(header)):
+        is_data = not (plain(header) in unwanted or _ROW_NUMBERS.fullmatch(header) or is_companion(header))
+        if kept and is_data and header not in spoken_for:
             chosen[header] = header
     return chosen

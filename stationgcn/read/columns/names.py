@@ -33,13 +33,14 @@ USUAL = {
     "minute": "minute",
     "lead": "lead leadtime forecastperiod forecasthour step "
     + " ".join(lead + unit for lead in ("lead", "leadtime") for unit in LEAD_UNITS),
-    "member": "member realization realisation ensemblemember ensemble ens percentile",
+    "member": "member realization realisation ensemblemember ensemble ens",
     "latitude": "latitude lat sitelatitude stationlatitude geobreite",
     "longitude": "longitude lon long lng sitelongitude stationlongitude geolaenge",
     "elevation": "elevation altitude elev alt elevationm altitudem stationelevation stationshoehe dem",
     "variable": "variable parameter element param",
     "value": "value",
 }
+REPEAT_MARK = r" #\d+$"  # ends the header of a column whose name an earlier one has
 _CLOCK = ("year", "month", "day", "hour", "minute")
 _HARMLESS_UNIT = re.compile(r"[(\[] ?(utc|gmt|m|°[ne]?|deg\w*|north|east) ?[)\]]$")
 
@@ -91,6 +92,8 @@ def match_roles(headers: Sequence[str], reading: Reading) -> dict[str, list[str]
         for role, usual in USUAL.items()
         if (found := [name for name in usual.split() if name in free])
     }
+    if reading.literal and "percentile" in free:
+        roles.setdefault("member", [free["percentile"]])
     if "station" not in named and (source.wide or source.station):
         roles.pop("station", None)
     if reading.table == "stations" and "height" in free:

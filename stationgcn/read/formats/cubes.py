@@ -2,6 +2,7 @@
 
 import warnings
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ import xarray as xr
 
 from stationgcn.read.columns.cells import as_text
 from stationgcn.read.columns.names import find, match_roles
-from stationgcn.read.formats.files import GRIB, File
 from stationgcn.read.formats.grids import is_grid, sample_grid
 from stationgcn.read.reading import Reading, listed
 
@@ -26,27 +26,27 @@ _CF_ROLES = {
 }
 
 
-def read_cube(file: File, reading: Reading, sites: pd.DataFrame | None) -> pd.DataFrame:
+def read_cube(path: Path, form: str, reading: Reading, sites: pd.DataFrame | None) -> pd.DataFrame:
     """One row for each combination of station, times and member. A grid is sampled at the `sites`."""
-    with warnings.catch_warnings(action="ignore"), _open(file, reading) as stored:
+    with warnings.catch_warnings(action="ignore"), _open(path, form, reading) as stored:
         kind = str(stored.attrs.get("featureType", "timeSeries"))
         if kind.lower() not in ("timeseries", "point"):
             raise reading.error(f"holds a CF {kind}; only a timeSeries at fixed stations can be read")
         cube = _with_our_names(_unpack_ragged(_decode(stored)), reading)
-        if is_grid(cube) or file.suffix in GRIB:
+        if is_grid(cube) or form == "grib":
             cube = sample_grid(cube, sites, reading)
         return _to_table(cube, reading)
 
 
-def _open(file: File, reading: Reading) -> xr.Dataset:
-    if file.suffix not in GRIB:
-        engine = "zarr" if file.suffix == ".zarr" else "netcdf4"
-        return xr.open_dataset(file.path, engine=engine, decode_cf=False, chunks=None)
+def _open(path: Path, form: str, reading: Reading) -> xr.Dataset:
+    if form != "grib":
+        engine = "zarr" if form == "zarr" else "netcdf4"
+        return xr.open_dataset(path, engine=engine, decode_cf=False, chunks=None)
     if not find_spec("cfgrib"):
         raise reading.error("GRIB needs an extra; run `pip install 'stationgcn[grib]'`")
     import cfgrib
 
-    parts = cfgrib.open_datasets(str(file.path), backend_kwargs={"indexpath": "", "errors": "raise"})
+    parts = cfgrib.open_datasets(str(path), backend_kwargs={"indexpath": "", "errors": "raise"})
     return xr.merge(parts, compat="override", join="outer", combine_attrs="override")
 
 

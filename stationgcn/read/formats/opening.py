@@ -15,7 +15,7 @@ import pandas as pd
 from stationgcn.config.errors import InputError
 from stationgcn.read.columns.names import match_roles
 from stationgcn.read.formats.cubes import read_cube
-from stationgcn.read.formats.files import CUBES, EXCEL, PARQUET, File
+from stationgcn.read.formats.files import CUBES, EXCEL, GRIB, PARQUET, File
 from stationgcn.read.formats.parquet import newest_stamp, read_parquet
 from stationgcn.read.formats.sheets import read_excel, read_text
 from stationgcn.read.reading import Reading
@@ -43,7 +43,8 @@ def open_table(
         if file.suffix in PARQUET:
             raw = read_parquet(file.path, reading, since)
         elif file.suffix in CUBES:
-            raw = read_cube(file, reading, sites)
+            form = "grib" if file.suffix in GRIB else "zarr" if file.suffix == ".zarr" else "netcdf"
+            raw = read_cube(file.path, form, reading, sites)
         else:
             raw, reading = (read_excel if file.suffix in EXCEL else read_text)(file.path, reading)
     if len(raw.columns):

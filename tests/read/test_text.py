@@ -9,6 +9,11 @@ import pandas as pd
 import pytest
 
 from stationgcn import InputError
+from stationgcn.config.source import Source
+from stationgcn.read.formats import headers
+from stationgcn.read.formats.files import File
+from stationgcn.read.formats.opening import open_table
+from stationgcn.read.reading import Reading
 
 CLEAN = """station,time,t,p
 007,2024-01-13 00:00,1.5,1013.25
@@ -31,6 +36,7 @@ VARIANTS = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "spaces": CLEAN.replace(" ", "T").replace(",,", ",M,").replace(",", "   "),
+    "spaces and decimal commas": GERMAN.replace(" ", "T").replace(";;", ";M;").replace(";", " "),
     "padded": CLEAN.replace(",", " ;  "),
     "decimal commas": GERMAN,
     "thousands points": GERMAN.replace("1013,25", "1.013,25").replace("1001", "1.001"),
@@ -54,6 +60,11 @@ VARIANTS = {
     "typographic minus": CLEAN.replace("-2.25", "−2.25"),
     "code": CLEAN.replace(",,", ",-9999,"),
     "spreadsheet error": CLEAN.replace(",,", ",#DIV/0!,"),
+    "a stray quote in the title": '"Station data\n' + CLEAN,
+    "a line break in the first row": CLEAN.replace(",p\n", ",p,remark\n").replace(
+        "1013.25", '1013.25,"new\nmast"'
+    ),
+    "a line break in the header": CLEAN.replace("station,", '"station\nid",'),
     "remarks": CLEAN.replace(",p\n", ",p,remark\n").replace("999\n", "999,cleaned\n"),
 }
 
@@ -181,3 +192,121 @@ def test_random_tables_survive_any_mix_of_habits(read, seed):
     )
     content = (rng.choice(["", "Export\n\n"]) + text).encode(rng.choice(["utf-8", "utf-16", "cp1252"]))
     pd.testing.assert_frame_equal(read(content).observations, table)
+
+
+@pytest.mark.parametrize("name", ["North\nPier", "a,b\n\nc"])
+def test_an_id_in_the_first_row_may_have_line_breaks(read, name):
+    tables = read(f'station,time,t\n"{name}",2024-01-13,1\nB,2024-01-13,2\n')
+    assert tables.observations["station"].tolist() == [name, "B"]
+
+
+HEADERLESS = {
+    "commas": BODY,
+    "a byte order mark": BODY.encode("utf-8-sig"),
+    "decimal commas": GERMAN.split("\n", 1)[1],
+    "titles": "Valley network\n47.4,8.5\n\n" + BODY,
+    "spaces": "Valley network\n at 556 m above the sea\n" + VARIANTS["spaces"].split("\n", 1)[1],
+}
+
+
+@pytest.mark.parametrize("content", HEADERLESS.values(), ids=HEADERLESS)
+def test_a_file_with_no_header_is_refused_until_names_are_given(read, content):
+    with pytest.raises(InputError, match=r"has no header line; list its 4 columns.*`names: "):
+        read(content)
+    pd.testing.assert_frame_equal(read(content, names=list(EXPECTED)).observations, EXPECTED)
+
+
+@pytest.mark.parametrize("options", [{}, {"header": 1}])
+def test_names_replace_a_header(read, options):
+    tables = read("a,b,c,d\n" + BODY, names=list(EXPECTED), **options)
+    pd.testing.assert_frame_equal(tables.observations, EXPECTED)
+
+
+def test_a_first_row_with_gaps_is_no_title(read):
+    tables = read("A,2024-01-13,1,,\nB,2024-01-13,2,3,4\nC,2024-01-13,2,3,4\n", names=[*EXPECTED, "q"])
+    assert tables.observations["station"].tolist() == ["A", "B", "C"]
+
+
+@pytest.mark.parametrize("names", [["station", "time", "t"], ["station", "time", "t", "p", "q"]])
+def test_names_must_be_as_many_as_the_columns(read, names):
+    with pytest.raises(InputError, match=f"`names` lists {len(names)} columns, but rows have 4"):
+        read(BODY, names=names)
+
+
+def test_ids_in_a_wide_header_are_not_taken_for_data(read):
+    tables = read(",1001,1002\n2024-01-13,1,2\n", wide="t", columns={"time": "column 1"})
+    assert tables.observations["station"].tolist() == ["1001", "1002"]
+
+
+PLACES = """\
+007   47.38    8.54   556 Sankt Anna am Berg   Upper Vale
+012   46.20    6.15       Lakeside             West
+345   46.95    7.45    53 Old Mill             North
+"""
+ALIGNED = {
+    "a rule that fits": "id    lat     lon    elev name of the site     region\n"
+    "--- ------- ------- ----- -------------------- ----------\n" + PLACES,
+    "a rule that does not fit": "station latitude longitude elevation name region\n"
+    "------- -------- --------- --------- ---- ------\n" + PLACES,
+    "a title and no rule": "List of sites\n\nid lat lon elev name region\n" + PLACES,
+}
+
+
+@pytest.mark.parametrize("content", ALIGNED.values(), ids=ALIGNED)
+def test_columns_of_fixed_width_may_hold_spaces_or_nothing(read, content):
+    stations = read(content, table="stations").stations.set_index("station").loc[["007", "012", "345"]]
+    assert stations["longitude"].tolist() == [8.54, 6.15, 7.45]
+    np.testing.assert_array_equal(stations["elevation"], [556, np.nan, 53])
+
+
+def test_columns_of_fixed_width_may_have_names_for_a_header(read):
+    stations = read(PLACES, table="stations", names=["id", "lat", "lon", "elev", "name", "region"]).stations
+    np.testing.assert_array_equal(stations["elevation"][:3], [556, np.nan, 53])
+
+
+def test_an_aligned_time_stays_with_its_date_and_errors_keep_their_line(read):
+    content = "station time t\nA 2024-01-13 06:00  1.5\nB 2024-01-13 07:00 12.5\n"
+    assert read(content).observations["time"].dt.hour.tolist() == [6, 7]
+    with pytest.raises(InputError, match="line 4: time"):
+        read("Title\n" + content.replace("B 2024-01-13", "B 2024-41-13"))
+
+
+LOGGER = """\
+"TOA5","Mast","CR1000","1234","CR1000.Std.32","CPU:mast.CR1","5678","Hourly"
+"TIMESTAMP","RECORD","t","wind","low"
+"TS","RN","Deg F","meters/second",""
+"","","Avg","Avg","Min"
+"2024-01-13 01:00:00",0,50.5,3,48
+"""
+WITH_UNITS = {
+    "a logger": (LOGGER, {"RECORD": "RN", "t": "Deg F", "wind": "meters/second"}),
+    "a unit with a figure": ("time,t,cloud\nUTC,K,1\n2024-01-13,280,0.5\n", {"t": "K", "cloud": "1"}),
+    "only a sign": ("time,t\n,%\n2024-01-13,80\n", {"t": "%"}),
+    "above the header": (";Grad C;km/h\nDatum;t;wind\n13.01.2024;1;2\n", {"t": "Grad C", "wind": "km/h"}),
+    "repeated names": ("time,t,t\n,K,degF\n2024-01-13,280,40\n", {"t": "K", "t #2": "degF"}),
+    "too few between spaces": ("time t wind\ndegC m/s\n2024-01-13 1 2\n", {}),
+    "descriptions": ("time,t\nwhen,air temperature\n2024-01-13,1\n", {}),
+}
+
+
+def stated_units(path):
+    _, reading = open_table(File(path, path.name, {}), Reading("observations", Source(path=path.name), ""))
+    return {name: stated.units for name, stated in reading.stated.items()}
+
+
+@pytest.mark.parametrize(("content", "units"), WITH_UNITS.values(), ids=WITH_UNITS)
+def test_a_row_of_units_states_them(tmp_path, content, units):
+    (path := tmp_path / "file.dat").write_text(content)
+    assert stated_units(path) == units
+
+
+def test_a_row_of_units_in_a_workbook_states_them(tmp_path):
+    rows = {"time": [None, pd.Timestamp("2024-01-13")], "t": ["°F", 50]}
+    pd.DataFrame(rows).to_excel(tmp_path / "book.xlsx", index=False)
+    assert stated_units(tmp_path / "book.xlsx") == {"t": "°F"}
+
+
+@pytest.mark.parametrize("variant", ["clean", "title", "padded metadata", "commented header"])
+def test_no_units_are_looked_up_without_a_row_of_them(read, monkeypatch, variant):
+    monkeypatch.setattr(headers, "usual_spelling", pytest.fail)
+    read(VARIANTS[variant])

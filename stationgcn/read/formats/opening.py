@@ -1,34 +1,31 @@
 """One file of any format as a table."""
 
-import csv
-import lzma
-import re
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from stationgcn.config.errors import InputError
+from stationgcn.config.source import Format
 from stationgcn.read.columns.names import match_roles
 from stationgcn.read.formats.cubes import read_cube
-from stationgcn.read.formats.files import CUBES, EXCEL, GRIB, PARQUET, File
+from stationgcn.read.formats.damage import refusing_damage
+from stationgcn.read.formats.files import File
+from stationgcn.read.formats.kinds import format_of, uncompressed
 from stationgcn.read.formats.parquet import newest_stamp, read_parquet
-from stationgcn.read.formats.sheets import read_excel, read_text
+from stationgcn.read.formats.records import read_json
+from stationgcn.read.formats.sheets import read_excel
+from stationgcn.read.formats.text import read_text
 from stationgcn.read.reading import Reading
-
-_DAMAGE = (ValueError, EOFError, KeyError, OSError, csv.Error, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
 def newest_time_hint(file: File, role: str, reading: Reading) -> pd.Timestamp | None:
     """The latest `time` or `issue_time` of a file that tells it without being read."""
-    if file.suffix not in PARQUET:
-        return None
-    with _refusing_damage(replace(reading, place=file.label)):
-        return newest_stamp(file.path, role, _without_fields(reading, file))
+    with refusing_damage(file.label):
+        if _format(file.path, reading) != "parquet":
+            return None
+        with uncompressed(file.path) as path:
+            return newest_stamp(path, role, _without_fields(reading, file))
 
 
 def open_table(
@@ -39,14 +36,18 @@ def open_table(
     That has in `stated` what the file says of its columns.
     """
     whole, reading = reading.source, replace(_without_fields(reading, file), place=file.label, stated={})
-    with _refusing_damage(reading):
-        if file.suffix in PARQUET:
-            raw = read_parquet(file.path, reading, since)
-        elif file.suffix in CUBES:
-            form = "grib" if file.suffix in GRIB else "zarr" if file.suffix == ".zarr" else "netcdf"
-            raw = read_cube(file.path, form, reading, sites)
-        else:
-            raw, reading = (read_excel if file.suffix in EXCEL else read_text)(file.path, reading)
+    with refusing_damage(file.label), uncompressed(file.path) as path:
+        match form := _format(path, reading):
+            case "text":
+                raw, reading = read_text(path, reading)
+            case "excel":
+                raw, reading = read_excel(path, reading)
+            case "json":
+                raw = read_json(path, reading)
+            case "parquet":
+                raw = read_parquet(path, reading, since)
+            case _:
+                raw = read_cube(path, form, reading, sites)
     if len(raw.columns):
         stated = match_roles(list(raw.columns), reading) if file.fields else {}
         for name, text in file.fields.items():
@@ -55,25 +56,13 @@ def open_table(
     return raw, replace(reading, source=whole)
 
 
+def _format(path: Path, reading: Reading) -> Format:
+    return reading.source.format or format_of(path) or "text"
+
+
 def _without_fields(reading: Reading, file: File) -> Reading:
     """The reading without the names that only the file's path holds."""
     columns = {
         ours: names for ours, names in reading.source.columns.items() if not set(names) & set(file.fields)
     }
     return replace(reading, source=reading.source.model_copy(update={"columns": columns}))
-
-
-@contextmanager
-def _refusing_damage(reading: Reading) -> Iterator[None]:
-    """Turn what a library says of a damaged file into an `InputError`."""
-    try:
-        yield
-    except InputError:
-        raise
-    except _DAMAGE as error:
-        if isinstance(error, OSError) and (error.errno or 0) > 0 and not isinstance(error, PermissionError):
-            raise  # the disk or the network, not the file
-        said = re.sub(r"in line (\d+)", r"in row \1 below the header", str(error).strip())
-        raise reading.error(
-            f"cannot be read ({said}); save it again, or check its extension and options"
-        ) from None

@@ -67,3 +67,59 @@ def write_project():
 def tiny_project(write_project, tmp_path):
     """The file of an untrained project in this test's own folder."""
     return write_project(tmp_path / "tiny")
+
+
+@pytest.fixture(scope="session")
+def write_grib():
+    """`write_grib(path, name, values, latitudes, longitudes, runs, leads, **keys)` appends GRIB2 to a file.
+
+    `values` broadcast to [run, lead, latitude, longitude]; NaN is missing. `name` is a short name of ecCodes,
+    such as `2t` (K) or `tp` (m, accumulated since the run began). A lead is a number of hours, or
+    `(start, end)` for a step range. `keys` are further ecCodes keys, such as `typeOfLevel` or `number`.
+    """
+    import numpy as np
+    import pandas as pd
+
+    eccodes = pytest.importorskip("eccodes")
+    missing = 1e20
+
+    def template(name, latitudes, longitudes, keys):
+        message = eccodes.codes_grib_new_from_samples("regular_ll_sfc_grib2")
+        grid = {
+            "Ni": len(longitudes),
+            "Nj": len(latitudes),
+            "jScansPositively": int(latitudes[1] > latitudes[0]),
+            "latitudeOfFirstGridPointInDegrees": float(latitudes[0]),
+            "latitudeOfLastGridPointInDegrees": float(latitudes[-1]),
+            "longitudeOfFirstGridPointInDegrees": float(longitudes[0] % 360),
+            "longitudeOfLastGridPointInDegrees": float(longitudes[-1] % 360),
+            "iDirectionIncrementInDegrees": float(longitudes[1] - longitudes[0]),
+            "jDirectionIncrementInDegrees": float(abs(latitudes[1] - latitudes[0])),
+        }
+        product = {"productDefinitionTemplateNumber": 1} if "number" in keys else {}
+        product |= {"stepType": "accum", "paramId": 228} if name == "tp" else {"shortName": name}
+        for key, value in (grid | product | {"bitsPerValue": 24, "missingValue": missing} | keys).items():
+            eccodes.codes_set(message, key, value)
+        return message
+
+    def write(path, name, values, latitudes, longitudes, runs, leads, **keys):
+        fields = np.broadcast_to(values, (len(runs), len(leads), len(latitudes), len(longitudes)))
+        first = template(name, latitudes, longitudes, keys)
+        with path.open("ab") as file:
+            for run, by_lead in zip(pd.DatetimeIndex(runs), fields, strict=True):
+                for lead, field in zip(leads, by_lead, strict=True):
+                    message = eccodes.codes_clone(first)
+                    eccodes.codes_set(message, "dataDate", int(f"{run:%Y%m%d}"))
+                    eccodes.codes_set(message, "dataTime", int(f"{run:%H%M}"))
+                    steps = lead if isinstance(lead, tuple) else (0, lead) if name == "tp" else (lead,)
+                    eccodes.codes_set(message, "stepRange", "-".join(str(int(step)) for step in steps))
+                    eccodes.codes_set(message, "missingValue", missing)
+                    eccodes.codes_set(message, "bitmapPresent", int(np.isnan(field).any()))
+                    eccodes.codes_set(message, "bitsPerValue", 24)
+                    eccodes.codes_set_values(message, np.nan_to_num(field.astype(float), nan=missing).ravel())
+                    eccodes.codes_write(message, file)
+                    eccodes.codes_release(message)
+        eccodes.codes_release(first)
+        return path
+
+    return write

@@ -19,6 +19,10 @@ MOST_SAMPLED_VALUES = 100_000
 CLIMATE_RANGE_QUANTILES = (0.001, 0.999)  # not the extremes, which one faulty value would set
 LEAST_REPORTING_SHARE = 1 / 3  # of the stations at the best covered time, for a level to count
 LARGE_JUMP_QUANTILE = 0.95  # of the changes of level from one time to the next
+DAY_S = 86400
+MONTH_DAYS, YEAR_DAYS = 30, 360  # a year may lack a few days
+ASSUMED_DAYS = 30  # of training, where a model does not say
+LEAST_NETWORK_SHARE = 0.5  # of the reference stations, for their mean to stand for the network
 
 # A skewed variable has a long upper tail, and hardly goes below zero.
 TAIL_QUANTILES = (0.01, 0.99)  # where the lower and the upper tail end
@@ -58,6 +62,9 @@ class Climate(Section):
     jump: float  # a large change of level from one time to the next
     last_time_s: int  # the last time of training, in seconds since 1970
     last_level: float
+    peak: float = 0  # of forecasts, `high` over all leads; the first may always fall in the night
+    days: int = ASSUMED_DAYS  # with values
+    seasons: float | None = None  # the largest factor between a month's mean and `mean`, if a year was seen
 
 
 class Limits(Section):
@@ -74,6 +81,7 @@ class Profile(Section):
 
     observations: dict[str, Climate] = Field(default_factory=dict)
     forecasts: dict[str, Climate] = Field(default_factory=dict)
+    ratios: dict[str, float] = Field(default_factory=dict)  # the usual one of `daily_ratios`
     limits: dict[str, Limits] = Field(default_factory=dict)
     reference_stations: tuple[str, ...] = ()  # they reported in training; only they serve as neighbours
 
@@ -91,9 +99,16 @@ def profile_of(data: xr.Dataset, settings: Settings) -> Profile:
         for name, series in zip(data["variable"].values.tolist(), observed, strict=True)
         if name in observed_climates
     }
+    forecast_climates = {
+        name: climate.model_copy(update={"peak": _peak(data["forecast"].sel(predictor=name).values)})
+        for name, climate in _climates(data, "forecasts", settings).items()
+    }
+    shared = [name for name in observed_climates if name in forecast_climates]
+    ratios = {name: daily_ratios(data, name, reference_stations) for name in shared}
     return Profile(
         observations=observed_climates,
-        forecasts=_climates(data, "forecasts", settings),
+        forecasts=forecast_climates,
+        ratios={name: float(np.median(daily)) for name, daily in ratios.items() if daily.size},
         limits=limits,
         reference_stations=reference_stations,
     )
@@ -155,6 +170,54 @@ def levels_of(time_s: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nd
     return time_s[has_level], level[has_level]
 
 
+def network_means(
+    data: xr.Dataset, table: str, name: str, reference_stations: tuple[str, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The times in seconds at which most reference stations have a value, and their mean then. [time]"""
+    if table == "observations":
+        times = data["time"].values
+        values = data["observed"].values[data.indexes["variable"].get_loc(name)]
+    else:
+        times, forecast = _first_leads(data)
+        values = forecast[data.indexes["predictor"].get_loc(name)]
+    values = values[:, _sampled_reference(data, reference_stations)]
+    is_covered = _known_at_most_stations(values).any(axis=1)
+    return times[is_covered].astype(np.int64), np.nanmean(values[is_covered], axis=1, dtype=float)
+
+
+def daily_means(time_s: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The starts of the days that have any `values` [time, station], and the mean on each. [day]"""
+    is_known = np.isfinite(values)
+    day_s, day = np.unique(time_s - time_s % DAY_S, return_inverse=True)
+    totals = np.bincount(day, np.sum(values, axis=1, where=is_known, dtype=float))
+    counts = np.bincount(day, is_known.sum(axis=1))
+    return day_s[counts > 0], totals[counts > 0] / counts[counts > 0]
+
+
+def daily_ratios(data: xr.Dataset, name: str, reference_stations: tuple[str, ...]) -> np.ndarray:
+    """The observed mean over the forecast mean at the same times and stations, for each day. [day]
+
+    Days on which either is not above zero, or most of the network is silent, are left out.
+    """
+    stations = _sampled_reference(data, reference_stations)
+    times = data["time"].values
+    valid_times = data["issue_time"].values[:, None] + data["lead"].values  # [run, lead]
+    time = np.searchsorted(times, valid_times).clip(max=len(times) - 1)
+    run, lead = np.nonzero(times[time] == valid_times)
+
+    all_observed = data["observed"].values[data.indexes["variable"].get_loc(name)]
+    all_forecast = data["forecast"].values[data.indexes["predictor"].get_loc(name)]
+    observed = all_observed[time[run, lead, None], stations]  # [case, station]
+    forecast = all_forecast[run[:, None], lead[:, None], stations]
+    is_pair = _known_at_most_stations(observed + forecast)
+
+    time_s = valid_times[run, lead].astype(np.int64)
+    _, observed_mean = daily_means(time_s, np.where(is_pair, observed, np.nan))
+    _, forecast_mean = daily_means(time_s, np.where(is_pair, forecast, np.nan))
+    is_positive = (observed_mean > 0) & (forecast_mean > 0)
+    return observed_mean[is_positive] / forecast_mean[is_positive]
+
+
 def recent_median(series: np.ndarray, time: np.ndarray, station: np.ndarray) -> np.ndarray:
     """For some cells of `series` [time, station], the median of the station's steps just before. [cell]"""
     earlier = time[:, None] - np.arange(1, RECENT_STEPS + 1)  # [cell, lag]
@@ -168,6 +231,18 @@ def neighbour_values(
     """For some cells of `series` [time, station], the neighbours' values at that time. [cell, neighbour]"""
     nearest = neighbours[station]
     return np.where(nearest >= 0, series[time[:, None], nearest], np.nan)
+
+
+def _sampled_reference(data: xr.Dataset, reference_stations: tuple[str, ...]) -> np.ndarray:
+    """The indices of the reference stations or, if they are many, of some of them."""
+    reference = np.flatnonzero(data.indexes["station"].isin(reference_stations))
+    return reference[:: len(reference) // MOST_SAMPLED_STATIONS + 1]
+
+
+def _known_at_most_stations(values: np.ndarray) -> np.ndarray:
+    """The known cells of [time, station] at times when most are: a few hilltops are not the network."""
+    is_known = np.isfinite(values)
+    return is_known & (is_known.sum(axis=1, keepdims=True) >= LEAST_NETWORK_SHARE * values.shape[1])
 
 
 def _first_leads(data: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -198,15 +273,34 @@ def _climate(time_s: np.ndarray, values: np.ndarray, kind: str) -> Climate:
     level_time_s, level = levels_of(time_s, values)
     level_changes = np.abs(np.diff(level))
     jump = float(np.quantile(level_changes, LARGE_JUMP_QUANTILE)) if len(level_changes) else high - low
+    mean = float(known.clip(low, high).mean(dtype=float))
+    _, daily = daily_means(time_s, values.clip(low, high))
     return Climate(
         low=min(low, float(np.nanmin(station_medians))),
         high=max(high, float(np.nanmax(station_medians))),
-        mean=float(known.clip(low, high).mean(dtype=float)),
+        mean=mean,
         skewed=kind == "precipitation" or _is_skewed(known),
         jump=jump,
         last_time_s=int(level_time_s[-1]),
         last_level=float(level[-1]),
+        days=len(daily),
+        seasons=_seasons(daily, mean),
     )
+
+
+def _peak(forecast: np.ndarray) -> float:
+    """The upper end of the magnitudes of `forecast` [run, lead, station], from some of its runs."""
+    some_runs = forecast[:: forecast.size // MOST_SAMPLED_VALUES + 1]
+    known = some_runs[np.isfinite(some_runs)]
+    return float(np.quantile(np.abs(known), CLIMATE_RANGE_QUANTILES[1])) if known.size else 0
+
+
+def _seasons(daily: np.ndarray, mean: float) -> float | None:
+    """How far the months differ from the mean, as a factor; None without a year of positive amounts."""
+    if len(daily) < YEAR_DAYS:
+        return None
+    monthly = np.lib.stride_tricks.sliding_window_view(daily, MONTH_DAYS).mean(axis=1)
+    return float(max(monthly.max() / mean, mean / monthly.min())) if min(monthly.min(), mean) > 0 else None
 
 
 def _is_skewed(values: np.ndarray) -> bool:

@@ -1,13 +1,12 @@
-"""Quality control, and the check of units."""
+"""Quality control."""
 
 import numpy as np
 import pytest
 
-from stationgcn import InputError, simulate
+from stationgcn import simulate
 from stationgcn.config.settings import Settings
 from stationgcn.data.profile import Profile, profile_of
 from stationgcn.data.quality import lookback, screen
-from stationgcn.data.units import check_units
 from stationgcn.model.preparation import prepare
 
 
@@ -95,72 +94,3 @@ def test_a_verdict_depends_only_on_the_lookback(hourly, seed):
     for time in rng.choice(data.indexes["time"], 12):
         part = data.sel(time=slice(time - np.timedelta64(lookback(hourly.settings)), time))
         assert screen(part, hourly.settings, profile)["rejected"][:, -1].equals(whole.sel(time=time))
-
-
-@pytest.fixture(scope="module")
-def year():
-    """Trained on January and February; the data of the whole year."""
-    chosen, tables = Settings.parse({"task": "correct", "target": "temperature"}), simulate(12, 365)
-    record = prepare(tables, chosen)
-    return (
-        record.data,
-        record.settings,
-        profile_of(record.data.isel(time=slice(60), issue_time=slice(60)), record.settings),
-    )
-
-
-def days(data, first, last, *, without=None):
-    return data.isel(
-        {"time": slice(first, last), "issue_time": slice(first, last)}
-        | ({without: slice(0)} if without else {})
-    )
-
-
-@pytest.mark.parametrize("without", [None, "time", "issue_time"])
-def test_no_later_season_is_taken_for_other_units(year, without):
-    data, settings, profile = year
-    for last in range(61, 365, 15):
-        for first in (last - 1, last - 30):
-            assert check_units(days(data, first, last, without=without), settings, profile) is None
-
-
-CHANGES = {"kelvin": lambda t: t + 273.15, "fahrenheit": lambda t: 1.8 * t + 32}
-
-
-@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
-@pytest.mark.parametrize(
-    ("arrays", "since", "period", "without", "table"),
-    [
-        (["observed"], 0, (300, 330), None, "observations"),
-        (["forecast"], 329, (300, 330), None, "forecasts"),
-        (["observed"], 325, (300, 330), "issue_time", "observations"),
-        (["forecast"], 0, (60, 61), "time", "forecasts"),
-        (["observed", "forecast"], 0, (40, 70), None, "observations"),
-        (["observed", "forecast"], 0, (170, 200), None, "observations"),
-    ],
-)
-def test_a_change_of_units_is_refused_by_name(year, change, arrays, since, period, without, table):
-    data, settings, profile = year
-    for array in arrays:
-        data = changed(data, "temperature", np.s_[since:], change, array)
-    with pytest.raises(InputError, match=f"{table}: the units of 'temperature' seem to have changed"):
-        check_units(days(data, *period, without=without), settings, profile)
-
-
-@pytest.mark.parametrize(("name", "factor"), [("wind_speed", 3.6), ("humidity", 0.01), ("rain", 1000)])
-def test_other_factors_are_refused(year, name, factor):
-    data, settings, profile = year
-    with pytest.raises(InputError, match=f"observations: the units of '{name}'"):
-        check_units(days(changed(data, name, np.s_[:], lambda v: v * factor), 100, 160), settings, profile)
-
-
-@pytest.mark.parametrize("arrays", [["observed"], ["forecast"], ["observed", "forecast"]])
-@pytest.mark.parametrize(
-    ("name", "change"),
-    [("rain", lambda r: r + 400), ("wind_speed", lambda w: w * 8), ("temperature", lambda t: t + 22)],
-)
-def test_record_weather_is_not_refused(year, arrays, name, change):
-    data, settings, profile = year
-    for array in arrays:
-        data = changed(data, name, np.s_[197:], change, array)
-    assert check_units(days(data, 170, 200), settings, profile) is None

@@ -120,7 +120,10 @@ def test_a_table_reads_back_equal(read, form, packing):
 
 @pytest.mark.parametrize(
     ("form", "packing"),
-    [*((form, "plain") for form in FORMS), *(("commas.csv", packing) for packing in list(PACKINGS)[1:])],
+    [
+        *((form, "plain") for form in FORMS if form != "hdf.nc"),
+        *(("commas.csv", packing) for packing in PACKINGS if packing != "plain"),
+    ],
 )
 def test_damaged_bytes_give_a_refusal_or_a_table(read, form, packing):
     rng = generator(form, packing)
@@ -128,3 +131,12 @@ def test_damaged_bytes_give_a_refusal_or_a_table(read, form, packing):
     for number in range(DAMAGES_PER_FORM):
         with suppress(InputError):
             read(damaged(content, rng), path=f"{number}{path}")
+
+
+def test_netcdf_4_that_is_cut_short_is_refused(read):
+    """Changed bytes are not tried, since some make the HDF5 library loop for ever as it opens the file."""
+    rng = generator("hdf")
+    content = netcdf(random_table(rng))
+    for length in rng.integers(len(content), size=DAMAGES_PER_FORM):
+        with pytest.raises(InputError, match=f"{length}.nc"):
+            read(content[:length], path=f"{length}.nc")

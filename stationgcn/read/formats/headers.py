@@ -81,12 +81,15 @@ def _is_no_header(row: Row, below: list[Row], reading: Reading) -> bool:
     """Whether the row that is most like a header is data or a title all the same."""
     if reading.source.wide:
         return False
-    body, numbers = _body(below), _numbers(row)
+    numbers = _numbers(row)
+    familiar_names, _ = likeness(row, familiar(reading))
+    if familiar_names and not numbers:
+        return False
+    body = _body(below)
     numeric_below = {index for other in body for index in _numbers(other)}
     words = {index for index in _filled(row) if row[index].strip() not in MISSING_WORDS} - set(numbers)
     if numbers and row[0].strip() and not words & numeric_below:
         return True
-    familiar_names, _ = likeness(row, familiar(reading))
     if familiar_names:
         return False
     is_title = bool(numeric_below) and all(abs(len(other) - len(row)) > 1 for other in body)

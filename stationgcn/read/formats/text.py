@@ -59,10 +59,12 @@ def _table(text: TextIO, reading: Reading, separator: str | None = None) -> tupl
 
 def _encoding(file: BinaryIO, reading: Reading) -> str:
     """The encoding of the file's first lines that are more than ASCII."""
+    if not (sample := _first_beyond_ascii(file)):
+        return "utf_8"
     # Only whether the bytes are valid may count. Judging how much a table looks like prose takes some
     # UTF-8 for Windows-1252 and garbles its ids, so the library is given a single byte to judge that by.
     match = from_bytes(
-        _first_beyond_ascii(file),
+        sample,
         cp_isolation=ENCODINGS,
         steps=1,
         chunk_size=1,

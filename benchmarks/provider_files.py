@@ -48,7 +48,18 @@ def recipes(folder: Path) -> Iterator[Project]:
         for name in set(SOURCES) & set(values):
             source = values[name] if isinstance(values[name], dict) else {"path": values[name]}
             values[name] = source | {"path": str(folder / source["path"])}
-        yield Project.parse(values)
+        project = Project.parse(values)
+        paths = [source.path for name in SOURCES for source in project.sources(name)]
+        if all(has_samples(path, folder) for path in paths if not path.endswith("none")):
+            yield project
+
+
+def has_samples(path: str, folder: Path) -> bool:
+    try:
+        with locate(path, folder):
+            return True
+    except InputError:
+        return False
 
 
 def read_file(path: Path, projects: list[Project]) -> tuple[dict[str, pd.DataFrame], Project]:

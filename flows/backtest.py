@@ -16,11 +16,11 @@ from stationgcn.evaluate.report.page import render_report
 from stationgcn.evaluate.scores import score_table
 from stationgcn.evaluate.verdict import comparison, verdict
 from stationgcn.flows.cluster import open_workers, parse_period, result_of
-from stationgcn.flows.stages import parse_time, publish, read, running, stage
+from stationgcn.flows.stages import parse_time, publish, read, running, save_predictions, stage
 from stationgcn.flows.train import PROGRESS
 from stationgcn.model.model import Model
 from stationgcn.operate.claims import state_folder
-from stationgcn.operate.output import check_output, write_predictions
+from stationgcn.operate.output import check_output
 from stationgcn.operate.summaries import score_summary
 from stationgcn.tracking.runs import Run, start_run
 from stationgcn.tracking.store import open_store
@@ -75,7 +75,7 @@ def backtest(
         )
         stage(write_report)(page, report)
         if output is not None:
-            stage(write_predictions)(result.predictions, output, tables.stations)
+            stage(save_predictions)(result.predictions, output, model, tables)
         sentences = verdict(scores, model.settings, has_neighbours=model.graph.has_neighbours)
         lines = [about, score_summary(scores, model.settings, "backtest"), "", *sentences, ""]
         summary = "\n".join([*lines, f"Report:       {report}", *[f"Saved:        {output}"] * bool(output)])

@@ -9,10 +9,19 @@ from prefect import flow
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.project import SOURCES, Project
-from stationgcn.flows.stages import announce, parse_time, publish, read, read_latest_time, running, stage
+from stationgcn.flows.stages import (
+    announce,
+    parse_time,
+    publish,
+    read,
+    read_latest_time,
+    running,
+    save_predictions,
+    stage,
+)
 from stationgcn.model.model import Model
 from stationgcn.operate.archive import Archive
-from stationgcn.operate.output import check_output, write_predictions
+from stationgcn.operate.output import check_output
 from stationgcn.operate.summaries import prediction_summary
 from stationgcn.tracking.registry import find_model
 
@@ -48,7 +57,9 @@ def predict(
         if live and catch_up and not chosen.task.looks_ahead:
             first = archive.resume_from()
 
-        tables = read(project, since=_history_start(project, chosen, first, last))
+        tables = read(
+            project, since=_history_start(project, chosen, first, last), literal=chosen.layout.literal
+        )
         rows = stage(chosen.predict_tables)(tables, first, last, baselines=True)
         if rows.empty and live and first is not None:  # the archive runs ahead of the files
             rows = stage(chosen.predict_tables)(tables, baselines=True)
@@ -67,9 +78,9 @@ def predict(
             columns=[name for name in chosen.baselines if name not in chosen.task.shown_baselines]
         )
         if output is not None:
-            stage(write_predictions)(rows, output, tables.stations)
+            stage(save_predictions)(rows, output, chosen, tables)
 
-        summary = prediction_summary(rows, archive, issued, output)
+        summary = prediction_summary(rows, project.target, chosen.meaning, archive, issued, output)
         publish(project, "predict", summary)
         if issued == 0:
             announce(project, "no-new-input", summary)

@@ -19,8 +19,11 @@ from prefect.states import Crashed, State
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.project import Project, load_project
+from stationgcn.model.model import Model
 from stationgcn.operate.claims import abandoned, claim, state_folder
+from stationgcn.operate.output import write_predictions
 from stationgcn.read.sources import latest_time, read_tables
+from stationgcn.read.tables import Tables
 from stationgcn.tracking.runs import verbatim
 
 Arguments = ParamSpec("Arguments")
@@ -75,6 +78,19 @@ def _close(run_id: UUID) -> None:
 def run_tags(project: Project) -> dict[str, str]:
     """For the MLflow run of this flow run."""
     return {"task": project.task, "target": project.target, "prefect_flow_run": str(flow_run.id)}
+
+
+def save_predictions(rows: pd.DataFrame, output: str | Path, model: Model, tables: Tables) -> None:
+    """With the stations' places, and what the values mean, for the formats that can hold those."""
+    write_predictions(
+        rows,
+        output,
+        tables.stations,
+        target=model.settings.target,
+        units=model.meaning.units,
+        statistic=model.meaning.statistic if model.meaning.period else None,
+        periods=model.periods_of(rows),
+    )
 
 
 def publish(project: Project, job: str, summary: str) -> None:

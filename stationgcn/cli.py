@@ -110,7 +110,7 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write a commented project file from your own files."""
-    from stationgcn.read.starter import draft_project
+    from stationgcn.operate.starter.text import draft_project
 
     file = Path(output)
     if overrides:
@@ -128,12 +128,15 @@ def init(
 def inspect(
     project_file: ProjectFile = PROJECT_FILE,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    output: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the tables as a model sees them.")
+    ] = None,
     overrides: Overrides = None,
 ) -> None:
     """Say what was read, matched and rejected, and describe the graph."""
     from stationgcn.operate.inspection import inspect_project
 
-    inspection = inspect_project(_load(project_file, overrides))
+    inspection = inspect_project(_load(project_file, overrides), output)
     if as_json:
         print(inspection.model_dump_json(indent=2, ensure_ascii=True))
     else:

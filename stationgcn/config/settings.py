@@ -45,6 +45,11 @@ class Variable(Section):
         return self
 
     @property
+    def usual_statistic(self) -> Statistic | None:
+        """What a value is when nothing says otherwise; `None` for one at an instant."""
+        return "sum" if self.kind == "precipitation" else None
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """The lowest and highest possible value; infinite where there is none."""
         if self.kind == "direction":
@@ -138,6 +143,11 @@ class Choices(Section):
         """The named variable's description; unbounded and continuous if there is none."""
         return self.variables.get(name, Variable())
 
+    def with_units(self, name: str) -> str:
+        """A variable as people are shown it: `rain in mm`."""
+        units = self.variable(name).units
+        return f"{name} in {units}" if units else name
+
     def loss_of(self, target: str) -> Loss:
         """Squared errors say little of whether it will rain at all, so precipitation has CRPS by default."""
         return self.model.loss or ("crps" if self.variable(target).kind == "precipitation" else "mse")
@@ -149,3 +159,8 @@ class Settings(Choices):
     delay: Duration | None = None  # of observations: one step for `correct`, else zero
     forecast_delay: Duration = timedelta(0)
     local_midnight: TimeOfDay = timedelta(0)  # what `day_starts` defaults to
+
+    @property
+    def start_of_day(self) -> timedelta:
+        """Since midnight UTC."""
+        return self.local_midnight if self.day_starts is None else self.day_starts

@@ -43,7 +43,7 @@ def join_history(
     if len(axes["time"]):
         axes["time"] = np.arange(axes["time"][0], axes["time"][-1] + step, step)
 
-    joined = {"site": new.variables["site"]}
+    joined = {name: new.variables[name] for name in ("site", "usual_reports")}
     for name in JOINED_ARRAYS:
         carried, fresh = history.variables[name].isel(kept, missing_dims="ignore"), new.variables[name]
         along = [axis for axis in JOINED_AXES if axis in fresh.dims]

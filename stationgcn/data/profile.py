@@ -21,7 +21,7 @@ LEAST_REPORTING_SHARE = 1 / 3  # of the stations at the best covered time, for a
 LARGE_JUMP_QUANTILE = 0.95  # of the changes of level from one time to the next
 DAY_S = 86400
 MONTH_DAYS, YEAR_DAYS = 30, 360  # a year may lack a few days
-ASSUMED_DAYS = 30  # of training, where a model does not say
+ASSUMED_DAYS = 14  # of training, where a model does not say; so few that its means are trusted least
 LEAST_NETWORK_SHARE = 0.5  # of the reference stations, for their mean to stand for the network
 
 # A skewed variable has a long upper tail, and hardly goes below zero.

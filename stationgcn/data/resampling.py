@@ -1,38 +1,59 @@
-"""Several values for one cell of an array → one, by the kind of variable.
+"""Several values → one, by a variable's statistic. Missing values are left out.
 
 A cell is, say, one station at one time step. Its values are the reports within that step, or the ensemble
 members of one forecast. `cell` and `values` run along the rows of a table: `cell` gives each row's index
-among `size` cells. Missing values are left out.
+among `size` cells.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
-import pandas as pd
 
-from stationgcn.config.settings import Variable
+from stationgcn.config.settings import Statistic, Variable
+from stationgcn.data.transform import short_way_round
 
-LEAST_COVERAGE = 0.75  # the share of a step that reports must cover for their sum to count
+LEAST_COVERAGE = 0.75  # the share of its usual reports that a period needs
 DIRECTION_DECIMALS = 6  # rounding makes a mean that is a hair west of north 0°, not 360°
+_EXTREMES = {"min": np.fmin, "max": np.fmax}
 
 
-def cell_means(cell: np.ndarray, values: np.ndarray, size: int, variable: Variable) -> np.ndarray:
-    """The mean of each cell's values, NaN where it has none. Directions are averaged as vectors. [cell]"""
+def cell_values(
+    cell: np.ndarray,
+    values: np.ndarray,
+    size: int,
+    variable: Variable,
+    statistic: Statistic | None = "mean",
+    *,
+    weights: np.ndarray | None = None,
+) -> np.ndarray:
+    """[cell]: NaN where it has no value. `weights` are for a mean. Directions are averaged as vectors."""
+    if statistic in _EXTREMES:
+        extremes = np.full(size, np.nan)
+        _EXTREMES[statistic].at(extremes, cell, values.astype(float, copy=False))
+        return extremes
     known = np.isfinite(values)
     cell, values = cell[known], values[known]
     count = np.bincount(cell, minlength=size)
+    if statistic == "sum":
+        return np.where(count > 0, _cell_sums(cell, values, size), np.nan)
     with np.errstate(invalid="ignore"):
-        means = _cell_sums(cell, values, size) / count
+        if weights is None:
+            means = _cell_sums(cell, values, size) / count
+        else:
+            means = _cell_sums(cell, values * weights[known], size) / _cell_sums(cell, weights[known], size)
     if variable.kind == "direction":  # a single direction stays exactly as it was reported
-        return np.where(count > 1, _mean_directions(cell, values, size), means)
+        east, north = (_cell_sums(cell, part(np.radians(values)), size) for part in (np.sin, np.cos))
+        return np.where(count > 1, _direction(east, north), means)
     return means
 
 
 def cell_spreads(cell: np.ndarray, values: np.ndarray, means: np.ndarray, variable: Variable) -> np.ndarray:
-    """The standard deviation of each cell's values; NaN where there are fewer than two. [cell]"""
+    """[cell]: the standard deviation of its values; NaN where there are fewer than two."""
     known = np.isfinite(values)
     cell, values = cell[known], values[known]
     departures = values - means[cell]
     if variable.kind == "direction":
-        departures = (departures + 180) % 360 - 180  # the shorter way round
+        departures = short_way_round(departures)
 
     count = np.bincount(cell, minlength=len(means))
     degrees_of_freedom = np.where(count > 1, count - 1, np.nan)
@@ -40,48 +61,26 @@ def cell_spreads(cell: np.ndarray, values: np.ndarray, means: np.ndarray, variab
     return np.sqrt(variance)
 
 
-def resample(
-    cell: np.ndarray, values: np.ndarray, size: int, variable: Variable, shares: np.ndarray | None
-) -> np.ndarray:
-    """The mean of each cell's reports or, given their `shares` from `report_shares`, the sum. [cell]
-
-    A sum is missing if its reports cover too little of the step. Impossible values count only in a cell
-    that has no others, so that quality control finds them there.
-    """
-    low, high = variable.bounds
-    possible = (values >= low) & (values <= high)
-    reports = np.bincount(cell[possible], minlength=size)  # [cell]
-    result = cell_means(cell, np.where(possible, values, np.nan), size, variable)
-
-    if shares is not None:
-        result *= reports
-        usual_share = pd.Series(shares[possible]).groupby(cell[possible]).median()  # indexed by cell
-        coverage = usual_share * reports[usual_share.index]
-        result[coverage.index[coverage < LEAST_COVERAGE]] = np.nan
-
-    only_impossible = np.isfinite(values) & (reports[cell] == 0)  # [row]
-    result[cell[only_impossible]] = values[only_impossible]
-    return result
-
-
-def report_shares(station: np.ndarray, time_s: np.ndarray, values: np.ndarray, step_s: int) -> np.ndarray:
-    """The time since the station's previous value, in steps; NaN for its first. [row]"""
-    known = np.flatnonzero(np.isfinite(values))
-    by_station_and_time = known[np.lexsort((time_s[known], station[known]))]
-    same_station = np.diff(station[by_station_and_time]) == 0
-    gap_steps = np.diff(time_s[by_station_and_time]) / step_s
-
-    shares = np.full(len(values), np.nan)
-    shares[by_station_and_time[1:]] = np.where(same_station, gap_steps, np.nan)
-    return shares
+def of_pieces(pieces: Sequence[np.ndarray], statistic: Statistic | None, *, circular: bool) -> np.ndarray:
+    """The value of a period from equal parts of it, all of one shape. It is missing with too few of them."""
+    count = sum(np.isfinite(piece).astype(np.float32) for piece in pieces)
+    if circular:
+        east, north = (sum(np.nan_to_num(part(np.radians(p))) for p in pieces) for part in (np.sin, np.cos))
+        values = _direction(np.asarray(east), np.asarray(north))
+    elif statistic in _EXTREMES:
+        values = pieces[0].copy()
+        for piece in pieces[1:]:
+            _EXTREMES[statistic](values, piece, out=values)
+    else:
+        total = sum(np.nan_to_num(piece.astype(float)) for piece in pieces)
+        values = np.asarray(total if statistic == "sum" else total / np.maximum(count, 1))
+    return np.where(count >= LEAST_COVERAGE * len(pieces), values, np.nan).astype(np.float32)
 
 
 def _cell_sums(cell: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
     return np.bincount(cell, weights=values, minlength=size)
 
 
-def _mean_directions(cell: np.ndarray, degrees: np.ndarray, size: int) -> np.ndarray:
-    """The direction of the sum of each cell's unit vectors, in degrees from north. [cell]"""
-    east = _cell_sums(cell, np.sin(np.radians(degrees)), size)
-    north = _cell_sums(cell, np.cos(np.radians(degrees)), size)
+def _direction(east: np.ndarray, north: np.ndarray) -> np.ndarray:
+    """In degrees from north."""
     return np.degrees(np.arctan2(east, north)).round(DIRECTION_DECIMALS) % 360

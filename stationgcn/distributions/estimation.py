@@ -16,6 +16,9 @@ from stationgcn.tasks.windows import Cases, Windows
 # Every half percent, and finer in the tails, out to beyond the quantiles that a project may ask for.
 LEVELS = np.concatenate([[0.0005, 0.001, 0.0025], np.linspace(0.005, 0.995, 199), [0.9975, 0.999, 0.9995]])
 STAGE_WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)  # that are tried; finer ones would fit chance
+# The spread was learned for both stages together. A first guess that is better alone deserves a narrower one,
+# so under CRPS each choice of weights is judged at the best of these factors on it.
+SPREAD_FACTORS = (1, 0.3, 0.01)
 # Stations hidden in training are easier than really silent or new ones, so their errors are widened by this.
 HIDDEN_STATION_WIDENING = 1.1
 USUAL_ERROR_LEVEL = 0.9  # the network's recent error is unusual above this quantile of training's
@@ -82,8 +85,10 @@ def _fit_group(
         return weights[0] * linear_shift + weights[1] * network_shift
 
     def loss_with(weights: tuple[float, float]) -> float:
-        return float(head.chosen_loss(shift_with(weights), spread, truth).mean())
+        shift = shift_with(weights)
+        return min(float(head.chosen_loss(shift, factor * spread, truth).mean()) for factor in spread_factors)
 
+    spread_factors = SPREAD_FACTORS if head.loss_name == "crps" else (1,)
     weights = min(product(STAGE_WEIGHTS, STAGE_WEIGHTS), key=loss_with)
     errors = (head.error(shift_with(weights), truth) / spread).numpy()
     was_dry = head.was_dry(truth).numpy()

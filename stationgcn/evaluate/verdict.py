@@ -45,7 +45,8 @@ def verdict(table: pd.DataFrame, settings: Settings, *, has_neighbours: bool) ->
     `has_neighbours` says whether the graph has any edge.
     """
     score = headline_score(settings)
-    return _on_the_model(table, score), _on_the_graph(table, score, has_neighbours)
+    units = settings.variable(settings.target).units
+    return _on_the_model(table, score, units), _on_the_graph(table, score, has_neighbours)
 
 
 def figure(value: float, digits: int = 4, sign: str = "") -> str:
@@ -57,9 +58,9 @@ def figure(value: float, digits: int = 4, sign: str = "") -> str:
     return f"{value:{sign}#.{digits}g}"
 
 
-def _on_the_model(table: pd.DataFrame, score: str) -> str:
+def _on_the_model(table: pd.DataFrame, score: str, units: str | None) -> str:
     """The model against what the user has now, and against the best rival if that is another."""
-    sentence = f"The model's {score.upper()} is {figure(table.loc['value', score])}"
+    sentence = f"The model's {score.upper()} is {figure(table.loc['value', score])} {units or ''}".rstrip()
     rival_scores = table[score].drop(["value", "no_edges"], errors="ignore")
     if rival_scores.empty:
         return f"{sentence}."

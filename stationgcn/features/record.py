@@ -1,5 +1,6 @@
 """A Dataset as features read it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -7,7 +8,10 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
+from stationgcn.data.meaning import ForecastMeaning
+from stationgcn.data.resampling import of_pieces
 from stationgcn.data.series import position_in, rows_at
+from stationgcn.data.time_axis import NO_TIME, in_seconds
 from stationgcn.data.transform import Transforms
 from stationgcn.features.neighbours import Neighbours
 from stationgcn.features.timing import Timing
@@ -21,6 +25,7 @@ class Record:
     transforms: Transforms
     timing: Timing
     neighbours: Neighbours
+    forecast_meanings: Mapping[str, ForecastMeaning]
 
     @property
     def station_count(self) -> int:
@@ -70,6 +75,24 @@ class Record:
         values = rows_at(self._array("observed")[number], at)
         if len(self.times):
             values[self._array("rejected")[number][at]] = np.nan
+        return values
+
+    def longer_leads(self, target: str) -> dict[np.timedelta64, np.timedelta64]:
+        """The leads at which a forecast covers several periods of the observations, and how much."""
+        meaning = self.forecast_meanings.get(target)
+        pairs = meaning.longer_leads if meaning else ()
+        return {in_seconds(lead): in_seconds(period) for lead, period in pairs}
+
+    def verifying(self, target: str, valid_times: np.ndarray, leads: np.ndarray) -> np.ndarray:
+        """As `observed`, but over the same period as a forecast with each of the leads covers."""
+        values = self.observed(target, valid_times)
+        for lead, covered in self.longer_leads(target).items():
+            meaning, at = self.forecast_meanings[target], np.broadcast_to(leads == lead, valid_times.shape)
+            steps_back = np.arange(NO_TIME, covered, in_seconds(meaning.period))
+            pieces = [self.observed(target, valid_times[at] - back) for back in steps_back]
+            values[at] = of_pieces(
+                pieces, meaning.statistic, circular=self.transforms.observed[target].is_circular
+            )
         return values
 
     def observed_departures(self, variable: str, times: np.ndarray) -> np.ndarray:

@@ -132,7 +132,7 @@ def from_format_1(description: Json, arrays: Arrays) -> tuple[Json, Arrays]:
     migrated = {
         "version": description["version"],
         "settings": basis["settings"],
-        "layout": basis["layout"] | {"targets": [target]},
+        "layout": _layout(basis["layout"], basis["settings"]),
         "profile": _renamed(basis["profile"], PROFILE_KEYS),
         "transforms": {
             table: {name: _renamed(scale, TRANSFORM_KEYS) for name, scale in basis[f"{table}_scales"].items()}
@@ -140,9 +140,29 @@ def from_format_1(description: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         },
         "runs": {"leads": basis["leads"], "interval": basis["issue_interval"]},
         "parts": [part],
-        "history": history_axes | {"target": ["target"], "spread": ["target", *history_axes["spread"]]},
+        "history": history_axes
+        | {
+            "target": ["target"],
+            "spread": ["target", *history_axes["spread"]],
+            "usual_reports": ["variable", "station"],
+        },
     }
     return migrated, _history(arrays, target) | _weights(arrays) | _calibration(arrays)
+
+
+def _layout(layout: Json, settings: Json) -> Json:
+    """Format 1 knew no units and no periods. It summed precipitation within a step, and averaged all else."""
+    summed = [name for name, variable in settings["variables"].items() if variable["kind"] == "precipitation"]
+    return layout | {
+        "stamp_resolution_s": 1,
+        "targets": [settings["target"]],
+        "observed": {
+            name: {"column": name, "statistic": "sum" if name in summed else None}
+            for name in layout["variables"]
+        },
+        "forecast": {name: {"column": name} for name in layout["predictors"]},
+        "literal": True,
+    }
 
 
 def _feature(name: str, task: str, target: str) -> Json:
@@ -156,7 +176,12 @@ def _feature(name: str, task: str, target: str) -> Json:
 
 def _history(arrays: Arrays, target: str) -> Arrays:
     history = {name: values for name, values in arrays.items() if name.startswith("history/")}
-    return history | {"history/target": np.array([target]), "history/spread": arrays["history/spread"][None]}
+    variables, _, stations = arrays["history/observed"].shape
+    return history | {
+        "history/target": np.array([target]),
+        "history/spread": arrays["history/spread"][None],
+        "history/usual_reports": np.full((variables, stations), np.nan, np.float32),
+    }
 
 
 def _weights(arrays: Arrays) -> Arrays:

@@ -11,20 +11,23 @@ import pandas as pd
 import xarray as xr
 
 from stationgcn.config.errors import InputError
-from stationgcn.config.settings import Settings
+from stationgcn.config.schema import format_duration
+from stationgcn.config.settings import Settings, Variable
 from stationgcn.data import quality
 from stationgcn.data.dataset import to_dataset
 from stationgcn.data.history import join_history, trained_stations
 from stationgcn.data.layout import Layout
+from stationgcn.data.meaning import ObservedMeaning
 from stationgcn.data.profile import Profile
 from stationgcn.data.transform import Transforms
-from stationgcn.data.units import check_units
+from stationgcn.data.unit_changes import check_units
 from stationgcn.features.neighbours import Neighbours
 from stationgcn.features.record import Record
 from stationgcn.features.situation import Samples
 from stationgcn.features.timing import RunSchedule, Timing
 from stationgcn.graph.stations import Graph, link_stations
 from stationgcn.model import storage
+from stationgcn.model.mismatch import trained_on_mismatch
 from stationgcn.model.predictions import (
     column_names,
     no_rows,
@@ -37,6 +40,7 @@ from stationgcn.network.devices import limited_threads
 from stationgcn.network.regions import RegionTensors, prediction_regions
 from stationgcn.read.reading import listed
 from stationgcn.read.tables import Tables, split_rows
+from stationgcn.read.units import Conversion, conversion, usual_spelling
 from stationgcn.tasks.registry import task_of
 from stationgcn.tasks.target import Target
 from stationgcn.tasks.task import Task
@@ -75,6 +79,27 @@ class Model:
         return self.parts[self.settings.target]
 
     @property
+    def meaning(self) -> ObservedMeaning:
+        """The units and the period of its predictions."""
+        return self.layout.observed[self.settings.target]
+
+    def periods_of(self, predictions: pd.DataFrame) -> np.ndarray | None:
+        """[row]: how long a period each prediction covers; `None` if they are of instants."""
+        if self.meaning.period is None:
+            return None
+        periods = pd.Series(pd.Timedelta(self.meaning.period), predictions.index)
+        forecast = self.layout.forecast.get(self.settings.target)
+        for lead, period in forecast.longer_leads if forecast else ():
+            periods[predictions["time"] - predictions["issue_time"] == lead] = period
+        return periods.to_numpy()
+
+    def mismatch(self, tables: Tables) -> str | None:
+        """What a model of format 1 was trained on, if that makes its values wrong."""
+        if not self.layout.literal or self.task.main_table != "forecasts":
+            return None
+        return trained_on_mismatch(self.history, tables, self.layout, self.settings.target)
+
+    @property
     def baselines(self) -> tuple[str, ...]:
         return self.task.baselines
 
@@ -92,7 +117,10 @@ class Model:
         """How far before an issue time its prediction reads; `None` if it reads the whole record."""
         if self.task.looks_ahead:
             return None
-        return pd.Timedelta(self.task.lookback(self.timing)) + quality.lookback(self.settings)
+        longest_period = max(meaning.period or self.layout.step for meaning in self.layout.observed.values())
+        return (
+            pd.Timedelta(self.task.lookback(self.timing)) + quality.lookback(self.settings) + longest_period
+        )
 
     @cached_property
     def graph(self) -> Graph:
@@ -105,6 +133,7 @@ class Model:
         for key in FIXED_BY_TRAINING:
             if trained[key] != wanted[key]:
                 raise InputError(f"{key}: the model was trained with {trained[key]}; train again")
+        self._check_same_quantity(settings.variable(settings.target))
         changes = {
             "quantiles": settings.quantiles,
             "thresholds": settings.thresholds,
@@ -112,6 +141,20 @@ class Model:
             "forecast_delay": settings.forecast_delay,
         }
         return replace(self, settings=self.settings.model_copy(update=changes))
+
+    def _check_same_quantity(self, declared: Variable) -> None:
+        meaning = self.meaning
+        period, statistic = meaning.period or self.layout.step, meaning.statistic or declared.statistic
+        if declared.period not in (None, period) or declared.statistic not in (None, statistic):
+            trained = f"the {meaning.span}" if meaning.span else f"steps of {format_duration(period)}"
+        elif (
+            declared.units
+            and conversion(usual_spelling(declared.units) or declared.units, meaning.units) != Conversion()
+        ):
+            trained = f"values in {meaning.units}"
+        else:
+            return
+        raise InputError(f"variables.{self.settings.target}: the model was trained on {trained}; train again")
 
     def save(self, folder: str | Path) -> None:
         """Write the model to a new folder, for `stationgcn.load`."""
@@ -179,15 +222,17 @@ class Model:
         """The task on a Dataset that has the model's axes."""
         same_sites = data.variables["site"].equals(self.history.variables["site"])
         neighbours = self._neighbours if same_sites else Neighbours(self._link(data))
-        return self.task(Record(data, self.transforms, self.timing, neighbours), target)
+        return self.task(Record(data, self.transforms, self.timing, neighbours, self.layout.forecast), target)
 
     def _tasks_on(self, tables: Tables) -> tuple[Task, Task]:
         """On the tables alone, which say what to predict; and on those joined to the history."""
         if getattr(tables, needed := self.task.main_table) is None:
             rows = "rows with an issue_time" if needed == "forecasts" else "rows without an issue_time"
             raise InputError(f"task {self.settings.task!r} needs {needed}: {rows}")
-        given = to_dataset(tables, self.settings, self.layout, self.history["site"])
-        check_units(given, self.settings, self.profile)
+        if mismatch := self.mismatch(tables):
+            raise InputError(f"the model was trained on {mismatch}, so its values are wrong; train again")
+        given = to_dataset(tables, self.settings, self.layout, self.history)
+        check_units(given, self.settings, self.profile, with_units=self.layout.with_units)
         lookback = self.task.lookback(self.timing)
         data = join_history(self.history, given, step=self.timing.axis.step, lookback=lookback)
         if given.sizes["time"]:  # the history was screened in training

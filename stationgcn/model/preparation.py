@@ -9,8 +9,10 @@ import xarray as xr
 from stationgcn.config.errors import InputError
 from stationgcn.config.schema import format_duration, suggest
 from stationgcn.config.settings import Settings
+from stationgcn.data.bounds import with_physical_bounds
 from stationgcn.data.dataset import to_dataset
-from stationgcn.data.layout import Layout, infer_layout
+from stationgcn.data.inference import infer_layout
+from stationgcn.data.layout import Layout
 from stationgcn.data.profile import Profile, profile_of
 from stationgcn.data.quality import screen
 from stationgcn.data.transform import Transforms, choose_transform
@@ -18,6 +20,7 @@ from stationgcn.features.neighbours import Neighbours
 from stationgcn.features.record import Record
 from stationgcn.features.timing import RunSchedule, Timing
 from stationgcn.graph.stations import Graph, link_stations
+from stationgcn.model.mismatch import check_sides
 from stationgcn.read.tables import Tables
 from stationgcn.tasks.registry import task_of
 from stationgcn.tasks.task import Task
@@ -58,6 +61,8 @@ class TrainingData:
 
 def prepare(tables: Tables, settings: Settings) -> TrainingData:
     task = task_of(settings)
+    if tables.objections:
+        raise InputError("\n".join(tables.objections))
     if "forecasts" not in task.tables:
         tables = replace(tables, forecasts=None)
     layout = infer_layout(tables, settings, main_table=task.main_table)
@@ -65,11 +70,14 @@ def prepare(tables: Tables, settings: Settings) -> TrainingData:
     for name in settings.variables:
         if name not in known:
             raise InputError(f"variables: the data have no column {name!r}; {suggest(name, known)}")
+    settings = with_physical_bounds(settings, tables, layout)
     data = to_dataset(tables, settings, layout)
     _check_lengths(settings, layout.step)
-    settings = _with_defaults(settings, layout.step)
+    settings = _with_defaults(settings, layout)
     profile = profile_of(data, settings)
     screened = screen(data, settings, profile, look_ahead=task.looks_ahead)
+    for target in layout.targets:
+        screened.attrs["notes"] += check_sides(screened, tables, layout, target)
     return TrainingData(screened, settings, layout, profile)
 
 
@@ -93,7 +101,13 @@ def choose_transforms(training: TrainingData, graph: Graph) -> Record:
                 update={"training_range": forecast[name].training_range}
             )
     timing = Timing.of(layout.time_axis, training.runs, settings)
-    return Record(training.data, Transforms(observed=observed, forecast=forecast), timing, Neighbours(graph))
+    return Record(
+        training.data,
+        Transforms(observed=observed, forecast=forecast),
+        timing,
+        Neighbours(graph),
+        layout.forecast,
+    )
 
 
 def pose_task(record: Record, settings: Settings) -> Task:
@@ -108,11 +122,16 @@ def _check_lengths(settings: Settings, step: timedelta) -> None:
             raise InputError(f"{key}: {format_duration(length)} must span {limit}; change it or `step`")
 
 
-def _with_defaults(settings: Settings, step: timedelta) -> Settings:
+def _with_defaults(settings: Settings, layout: Layout) -> Settings:
+    step, variables = layout.step, dict(settings.variables)
     usual_delay = task_of(settings).delay_steps * step
+    for target in layout.targets:
+        if units := layout.observed[target].units:
+            variables[target] = settings.variable(target).model_copy(update={"units": units})
     return settings.model_copy(
         update={
             "step": step,
+            "variables": variables,
             "window": settings.window or max(USUAL_WINDOW, LEAST_WINDOW_STEPS * step),
             "delay": usual_delay if settings.delay is None else settings.delay,
             "model": settings.model.model_copy(update={"loss": settings.loss_of(settings.target)}),

@@ -1,16 +1,20 @@
 """What was read, matched, merged and masked, and what the graph looks like."""
 
-import calendar
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from pydantic import Field
 
 from stationgcn.config.project import SOURCES, Project
 from stationgcn.config.schema import Duration, Section, format_duration
+from stationgcn.data.meaning import Meaning
 from stationgcn.model.preparation import link, prepare
+from stationgcn.operate.as_tables import check_folder, write_tables
 from stationgcn.read.reading import listed
+from stationgcn.read.repeats import is_clock_change
 from stationgcn.read.sources import read_tables
 from stationgcn.read.tables import Tables
 
@@ -18,10 +22,7 @@ MOST_LEADS_LISTED = 12
 MOST_STATIONS_LISTED = 20
 STORED_DIGITS = 7  # significant digits of single precision
 
-# Local time skips an hour early on a Sunday, in the spring of either hemisphere.
-CLOCK_CHANGE_HOURS = (1, 2, 3)
-CLOCK_CHANGE_MONTHS = (3, 4, 9, 10)
-MOST_GAPS_PER_CLOCK_CHANGE = 20  # gaps of one hour; among more, some fall on such a Sunday by chance
+MOST_GAPS_PER_CLOCK_CHANGE = 20  # gaps of one hour; among more, some fall on a change of clocks by chance
 
 # The search for a shift in time between forecasts and observations.
 MOST_SHIFT_HOURS = 14  # the largest offset of any zone
@@ -48,6 +49,9 @@ class VariableSummary(Section):
     min: float | None
     mean: float | None
     max: float | None
+    # Only in the text, so that the JSON keeps its keys.
+    units: str = Field(exclude=True)
+    period: str = Field(exclude=True)
 
 
 class GraphSummary(Section):
@@ -76,7 +80,10 @@ class Inspection(Section):
         lines.append(f"step: {format_duration(self.step)}")
         if self.leads:
             lines.append(f"leads: {listed(map(format_duration, self.leads), MOST_LEADS_LISTED)}")
-        variables = pd.DataFrame([variable.model_dump() for variable in self.variables])
+        variables = pd.DataFrame([vars(variable) for variable in self.variables])
+        variables = variables.drop(
+            columns=[name for name in ("units", "period") if not variables[name].any()]
+        )
         lines += ["", variables.to_string(index=False, float_format="{:.5g}".format), ""]
         graph = self.graph
         degrees = f"{graph.min_degree} to {graph.max_degree} neighbours, median {graph.median_degree:g}"
@@ -89,18 +96,24 @@ class Inspection(Section):
         return "\n".join(lines).rstrip()
 
 
-def inspect_project(project: Project) -> Inspection:
-    """Read and screen a project's data as training would."""
+def inspect_project(project: Project, output: Path | None = None) -> Inspection:
+    """Read and screen a project's data as training would. `output` is a folder for the resulting tables."""
+    if output is not None:
+        check_folder(output, project)
     tables = read_tables(project)
     record = prepare(tables, project.settings)
     data, graph = record.data, link(record)
+    if output is not None:
+        write_tables(data, output)
     rejected = data["rejected"].values
     variables = [
-        _variable("observations", name, record.accepted(name), rejected[index].sum())
+        _variable(
+            "observations", name, record.layout.observed[name], record.accepted(name), rejected[index].sum()
+        )
         for index, name in enumerate(record.layout.variables)
     ]
     variables += [
-        _variable("forecasts", name, values, 0)
+        _variable("forecasts", name, record.layout.forecast[name], values, 0)
         for name, values in zip(record.layout.predictors, data["forecast"].values, strict=True)
     ]
     warnings = _clock_change_warnings(tables, project)
@@ -131,14 +144,22 @@ def _table(tables: Tables, name: str) -> TableSummary:
     )
 
 
-def _variable(table: str, name: str, values: np.ndarray, rejected: int) -> VariableSummary:
+def _variable(table: str, name: str, meaning: Meaning, values: np.ndarray, rejected: int) -> VariableSummary:
     values = values[np.isfinite(values)]
     low = mean = high = None
     if len(values):
         statistics = values.min(), values.mean(), values.max()
         low, mean, high = (float(f"{statistic:.{STORED_DIGITS}g}") for statistic in statistics)
     return VariableSummary(
-        table=table, name=name, values=len(values), rejected=rejected, min=low, mean=mean, max=high
+        table=table,
+        name=name,
+        values=len(values),
+        rejected=rejected,
+        min=low,
+        mean=mean,
+        max=high,
+        units=meaning.units or "",
+        period=meaning.span,
     )
 
 
@@ -149,11 +170,7 @@ def _clock_change_warnings(tables: Tables, project: Project) -> list[str]:
     hours = pd.DatetimeIndex(tables.observations["time"].unique()).floor("h").unique().sort_values()
     hour = pd.Timedelta(hours=1)
     one_hour_gaps = (hours + hour).difference(hours).intersection(hours - hour)
-    skipped = one_hour_gaps[
-        (one_hour_gaps.day_of_week == calendar.SUNDAY)
-        & one_hour_gaps.hour.isin(CLOCK_CHANGE_HOURS)
-        & one_hour_gaps.month.isin(CLOCK_CHANGE_MONTHS)
-    ]
+    skipped = one_hour_gaps[is_clock_change(one_hour_gaps)]
     if skipped.empty or len(one_hour_gaps) > MOST_GAPS_PER_CLOCK_CHANGE * len(skipped):
         return []
     return [

@@ -14,6 +14,7 @@ from stationgcn.evaluate.scores import complete, score_table
 from stationgcn.model.model import FIXED_BY_TRAINING, Model
 from stationgcn.model.training import Training
 from stationgcn.read.tables import Tables
+from stationgcn.read.units import Conversion, conversion
 
 TOLERANCE = 0.02  # a share of the champion's error; within it the newer data count for more than the score
 LEAST_DAYS, LEAST_CASES = 7, 100  # of new cases; with fewer, chance would decide
@@ -39,6 +40,10 @@ def judge(
     for key in FIXED_BY_TRAINING:
         if getattr(settings, key) != getattr(champion.settings, key):
             return Verdict(True, f"the {key} has changed")
+    if mismatch := champion.mismatch(tables):
+        return Verdict(True, f"version {champion.version} was trained on {mismatch}")
+    if change := _change_of_quantity(champion, training.model, tables):
+        return Verdict(True, f"the target's {change} changed")
 
     cases = _new_cases(training, champion, tables)
     which = f"cases since {champion.trained_until:%Y-%m-%d %H:%M}"
@@ -54,6 +59,18 @@ def judge(
     contest = f"{score.upper()} {new:.4g} against {old:.4g} for version {champion.version}"
     figures = {score: new, f"champion_{score}": old, "cases": len(cases)}
     return Verdict(bool(new <= old * (1 + TOLERANCE)), f"{contest}, on {len(cases):,} {which}", figures)
+
+
+def _change_of_quantity(champion: Model, model: Model, tables: Tables) -> str | None:
+    """Whether the two predict different things. A model that has no units has those of the observations."""
+    old, new = champion.meaning, model.meaning
+    old_units = old.units or tables.statement("observations", old.column).units
+    if conversion(old_units, new.units) != Conversion():
+        return "units have"
+    spans = {
+        (one.meaning.statistic or "mean", one.meaning.period or one.layout.step) for one in (champion, model)
+    }
+    return "period has" if len(spans) > 1 else None
 
 
 def _new_cases(training: Training, champion: Model, tables: Tables) -> pd.DataFrame | None:

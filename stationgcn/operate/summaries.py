@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from stationgcn.config.settings import Settings
+from stationgcn.data.meaning import Meaning
 from stationgcn.evaluate.differences import headline_score
 from stationgcn.model.training import Training
 from stationgcn.operate.archive import Archive
@@ -39,7 +40,10 @@ def score_summary(scores: pd.DataFrame, settings: Settings, which: str) -> str:
     gains = 1 - ours[score] / scores[score].iloc[1:]
     table[f"model's {score.upper()}"] = ["", *(_gain(gain) for gain in gains)]
     table.index = ["model", *(name.replace("_", " ") for name in scores.index[1:])]
-    lines = [f"{settings.target}, on {int(ours['cases']):,} {which} cases:", table.to_string(col_space=8)]
+    lines = [
+        f"{settings.with_units(settings.target)}, on {int(ours['cases']):,} {which} cases:",
+        table.to_string(col_space=8),
+    ]
     if pd.notna(ours.get("coverage")):
         nominal = settings.quantiles[-1] - settings.quantiles[0]
         lines.append(f"The {nominal:.0%} interval held {ours['coverage']:.0%} of the observations.")
@@ -47,7 +51,12 @@ def score_summary(scores: pd.DataFrame, settings: Settings, which: str) -> str:
 
 
 def prediction_summary(
-    rows: pd.DataFrame, archive: Archive, issued: int | None, output: str | Path | None
+    rows: pd.DataFrame,
+    target: str,
+    meaning: Meaning,
+    archive: Archive,
+    issued: int | None,
+    output: str | Path | None,
 ) -> str:
     first, last = (f"{time:%Y-%m-%d %H:%M}" for time in rows[archive.clock].agg(["min", "max"]))
     when = ("issued " if "issue_time" in rows else "") + (first if first == last else f"{first} to {last}")
@@ -56,6 +65,8 @@ def prediction_summary(
     lines = [
         f"{model} gave {len(rows):,} rows for {rows['station'].nunique():,} stations, {when} UTC: {statuses}."
     ]
+    if meaning.units or meaning.period:
+        lines.append(f"Values:       {', '.join(filter(None, [target, meaning.span, meaning.units]))}")
     if issued == 0:
         lines.insert(0, f"No new input: the data still end at {last} UTC, and nothing new was issued.")
     elif issued:

@@ -11,11 +11,11 @@ from stationgcn.config.source import Source
 from stationgcn.read.columns.intervals import apply_intervals
 from stationgcn.read.columns.layouts import arrange
 from stationgcn.read.columns.names import USUAL, find, fits
+from stationgcn.read.columns.rows import Rows, joined_rows
 from stationgcn.read.formats.files import is_url, label, locate
-from stationgcn.read.formats.grids import GridWithoutStationsError
 from stationgcn.read.formats.opening import newest_time_hint, open_table
+from stationgcn.read.formats.sampling import GridWithoutStationsError
 from stationgcn.read.reading import Reading, listed
-from stationgcn.read.rows import Rows, joined_rows
 from stationgcn.read.tables import Tables, add_table, variables_in
 
 _MARGIN = pd.Timedelta(days=2)  # covers a zone's offset and the report before the first one wanted
@@ -117,6 +117,11 @@ def read_rows(
     rows = joined_rows(parts, reading)
     if has_rows:
         _check_named(rows.frame, headers, reading)
+    if "height_difference" in rows.frame and len(parts) > 1 and not reading.literal:
+        by_station = rows.frame.groupby("station", observed=True)["height_difference"]
+        rows.frame["height_difference"] = by_station.ffill().fillna(
+            by_station.bfill()
+        )  # one file may have it
     return apply_intervals(rows)
 
 

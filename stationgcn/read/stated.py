@@ -17,3 +17,4 @@ class Stated:
     period: pd.Timedelta | None = None  # of every value
     # A forecast's period by lead, where they differ. For a total since the run began it is the lead itself.
     lead_periods: Mapping[pd.Timedelta, pd.Timedelta] = field(default_factory=dict)
+    is_rescaled: bool = False  # by `scale` or `offset`, which bring it to the project's units

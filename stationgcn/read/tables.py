@@ -9,10 +9,10 @@ from stationgcn.config.errors import InputError
 from stationgcn.config.source import Source
 from stationgcn.read.columns.cells import coded
 from stationgcn.read.columns.layouts import arrange
-from stationgcn.read.columns.names import COORDINATES, KEYS, USUAL, plain
+from stationgcn.read.columns.names import COORDINATES, KEYS, USUAL, find, plain
+from stationgcn.read.columns.rows import Rows, joined_rows
 from stationgcn.read.reading import Reading
 from stationgcn.read.repeats import merge_repeats
-from stationgcn.read.rows import Rows, joined_rows
 from stationgcn.read.sites import add_sites, joined, respellings, sites_in
 from stationgcn.read.stated import Stated
 
@@ -31,6 +31,11 @@ class Tables:
     places: dict[str, str] = field(default_factory=dict)  # the file behind each table
     stated: dict[str, dict[str, Stated]] = field(default_factory=dict)  # by table and variable
     objections: tuple[str, ...] = ()  # doubts that a prediction goes on with, but a training does not
+
+    def statement(self, table: str, variable: str) -> Stated:
+        """What is stated of a variable, in any spelling of its name."""
+        stated = self.stated.get(table, {})
+        return stated.get(find(variable, stated) or variable, Stated())
 
     def place(self, table: str) -> str:
         """What a message calls a table."""

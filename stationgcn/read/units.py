@@ -38,6 +38,7 @@ SPELLINGS = {
 }
 DEFINITIONS = ("ppb = 1e-9", "okta = 0.125")
 WATER_DENSITY = "1000 kg / m**3"  # by which 1 kg m-2 of water is 1 mm
+SHIFTED_DECIMALS = 9  # so that 32 °F is exactly 0 °C
 LONGEST_UNITS = 40  # characters
 
 _USUAL = {
@@ -63,7 +64,8 @@ class Conversion:
     def __call__(self, values: np.ndarray, period_s: np.ndarray | float = 1) -> np.ndarray:
         if self == Conversion():
             return values
-        return values * self.scale * np.float_power(period_s, self.period_power) + self.offset
+        scaled = values * self.scale * np.float_power(period_s, self.period_power)
+        return np.round(scaled + self.offset, SHIFTED_DECIMALS) if self.offset else scaled
 
 
 @cache

@@ -51,7 +51,9 @@ def draw_examples(task: Task, *, folds: int, share: float, seed: int) -> Example
     windows = _joined(parts, samples[chosen])
 
     # The windows were cut with some observations hidden; the task itself has them all.
-    observed = task.record.observed(task.target.name, windows.samples.valid_time).transpose(0, 2, 1).copy()
+    valid_time = windows.samples.valid_time
+    leads = valid_time - windows.samples.issue_time[:, None]
+    observed = task.record.verifying(task.target.name, valid_time, leads).transpose(0, 2, 1).copy()
     observed[~windows.background.wanted] = np.nan
     if np.isnan(observed).all() or len(np.unique(time_fold[chosen])) < folds:
         raise _too_short(task, "cases")

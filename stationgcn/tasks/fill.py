@@ -85,10 +85,10 @@ class Fill(Task[Gap]):
         name, times, data = self.target.name, samples.issue_time, self.record.data
         stored = self.record.observed(name, times)
         values = self.transform.rounded(stored)
-        if observations is not None:
+        if observations is not None and (header := find(name, observations.columns)):
             time = position_in(times, observations["time"].to_numpy())
             station = data.indexes["station"].get_indexer(observations["station"])
-            given = observations[find(name, observations.columns)].to_numpy(float)
+            given = observations[header].to_numpy(float)
             unchanged = (time >= 0) & (station >= 0) & (given.astype(np.float32) == stored[time, station])
             values[time[unchanged], station[unchanged]] = given[unchanged]
         return Measurements(values, data["rejected"].sel(variable=name, time=times).values)

@@ -11,7 +11,7 @@ import xarray as xr
 from stationgcn import InputError, simulate
 from stationgcn.config.settings import Settings
 from stationgcn.data.dataset import to_dataset
-from stationgcn.data.layout import infer_layout
+from stationgcn.data.inference import infer_layout
 from stationgcn.read.tables import check_tables
 from stationgcn.tasks.registry import task_of
 
@@ -66,13 +66,14 @@ def test_a_sum_with_gaps_is_missing_and_an_impossible_value_spoils_no_mean():
 @pytest.mark.parametrize("seed", range(5))
 def test_a_step_does_not_depend_on_later_rows(seed):
     rng = np.random.default_rng(seed)
-    minutes = np.unique(np.r_[0, 60, 120, rng.integers(121, 900, 60)])
+    minutes = np.unique(np.r_[0, 30, 60, 120, rng.integers(121, 900, 60)])
     rows = at(minutes, **{name: rng.uniform(0, 360, len(minutes)) for name in ("t", *KINDS)})
     chosen, whole = settings(step="1h", variables=KINDS), check_tables(SITE, rows)
     layout = infer_layout(whole, chosen)
+    trained = to_dataset(whole, chosen, layout)
     for end in (120, 60 * rng.integers(3, 14)):
-        early = to_dataset(check_tables(SITE, rows[minutes <= end]), chosen, layout)["observed"]
-        xr.testing.assert_equal(early, to_dataset(whole, chosen, layout)["observed"].sel(time=early["time"]))
+        early = to_dataset(check_tables(SITE, rows[minutes <= end]), chosen, layout, trained)["observed"]
+        xr.testing.assert_equal(early, trained["observed"].sel(time=early["time"]))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +121,7 @@ def test_empty_columns_and_stations_without_a_place_are_left_out_with_a_note():
 def test_prediction_keeps_the_layout_and_adds_stations_to_the_known_ones():
     chosen, trained = settings(), check_tables(SITE.assign(station="03"), at([0, 60], station="03", u=2))
     layout = infer_layout(trained, chosen)
-    known = to_dataset(trained, chosen, layout)["site"]
+    known = to_dataset(trained, chosen, layout)
     rows = at(
         [120, 120], station=["3", "0"], U=5, extra=1, latitude=[None, 51], longitude=[None, 9], elevation=7
     )

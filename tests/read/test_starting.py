@@ -10,7 +10,7 @@ import xarray as xr
 from stationgcn import simulate
 from stationgcn.config.project import load_project
 from stationgcn.operate.inspection import inspect_project
-from stationgcn.read.starter import draft_project
+from stationgcn.operate.starter.text import draft_project
 
 TABLES = simulate(6, 150, step="1h", start="2024-03-28", outages=0, issue_every=2)
 

@@ -10,9 +10,11 @@ from stationgcn.config.errors import InputError
 from stationgcn.config.project import SOURCES
 from stationgcn.config.schema import suggest
 from stationgcn.config.settings import Settings
+from stationgcn.data.series import position_in
 from stationgcn.data.time_axis import between
 from stationgcn.model.model import Model
 from stationgcn.model.preparation import choose_transforms, link, pose_task, prepare
+from stationgcn.read.columns.names import find
 from stationgcn.read.tables import Tables, ids_in
 
 MOST_FOLDS = 500  # each is two trainings, so more is nearly always a slip in `--every`
@@ -84,12 +86,20 @@ def shown_in(fold: Fold, tables: Tables, model: Model) -> Tables:
     if fold.hold_out or not model.task.looks_ahead:
         return _without(tables, fold.hold_out, ("observations",))
     task = model.task_on(tables)
-    observed = task.record.data["observed"]
+    record, layout = task.record, model.layout
     hidden = task.hidden_for_testing(np.random.default_rng(model.settings.training.seed))
     last = fold.end.to_datetime64() if fold.end else None
-    hidden[:, ~between(observed["time"].values, fold.start.to_datetime64(), last)] = False
-    rows = observed.where(~hidden).to_dataset("variable").to_dataframe().reset_index()
-    return replace(tables, observations=rows.astype({"station": "str"}))
+    hidden[:, ~between(record.times, fold.start.to_datetime64(), last)] = False
+
+    assert tables.observations is not None
+    rows = tables.observations.copy(deep=False)
+    steps, _ = layout.steps_of(rows["time"])
+    time = position_in(record.times, layout.time_axis.time_of(steps))
+    station = record.data.indexes["station"].get_indexer(rows["station"])
+    for name, cells in zip(layout.variables, hidden, strict=True):
+        header = find(layout.observed[name].column, rows.columns)
+        rows[header] = rows[header].mask(cells[time, station] & (time >= 0) & (station >= 0))
+    return replace(tables, observations=rows)
 
 
 def _without(tables: Tables, stations: tuple[str, ...], names: tuple[str, ...]) -> Tables:

@@ -92,7 +92,7 @@ def _results(
         "importance": importance(model),
         "data": {
             "score": score.upper(),
-            "target": settings.target,
+            "target": settings.with_units(settings.target),
             "circular": is_circular(settings),
             "methods": [[method, LABELS[method]] for method in methods],
             "network": network,

@@ -72,7 +72,8 @@ class Run(Situation):
         sums = np.zeros((len(fields(ErrorSums)), len(running_bias.HALF_LIVES_DAYS), *self.shape), np.float32)
         for rows, lead, runs, weights in self._earlier_runs:
             valid_times = self.record.issue_times[runs] + self.record.leads[lead]
-            observed = self.transform.forward(self.record.observed(self.target, valid_times))
+            observed = self.record.verifying(self.target, valid_times, self.record.leads[lead])
+            observed = self.transform.forward(observed)
             forecast = self.transform.forward(self.record.forecast[self.target][runs, lead])
             sums[:, :, rows] = running_bias.error_sums(weights, self.transform.difference(observed, forecast))
         return ErrorSums(*sums)
@@ -164,7 +165,10 @@ class Run(Situation):
         """[*times, station]"""
         distinct, place = np.unique(times, return_inverse=True)
         forecast = np.full((len(distinct), self.record.station_count), np.nan, np.float32)
+        longer_leads = self.record.longer_leads(self.target)  # they cannot be compared with one observation
         for index, lead in enumerate(self.record.leads):
+            if lead in longer_leads:
+                continue
             runs = position_in(self.record.issue_times, distinct - lead)
             forecast = first_known(forecast, rows_at(self.record.forecast[self.target][:, index], runs))
         return self.transform.forward(forecast)[place]

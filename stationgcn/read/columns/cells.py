@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from stationgcn.read.quantities import quantity_named
+from stationgcn.read.columns.quantities import quantity_named
 from stationgcn.read.reading import Reading, listed
 
 MISSING_WORDS = ["", "NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "M", "-", "--", "---", "#N/A"]

@@ -9,8 +9,8 @@ import pandas as pd
 
 from stationgcn.read.columns.cells import distinct, is_spelled_as
 from stationgcn.read.columns.names import REPEAT_MARK, find, plain, require
+from stationgcn.read.columns.rows import in_units
 from stationgcn.read.reading import Reading
-from stationgcn.read.rows import in_units
 from stationgcn.read.stated import Stated
 from stationgcn.read.units import usual_spelling
 
@@ -32,7 +32,7 @@ def with_stated_units(
             reading.note(
                 f"{name} is in the project's units after `scale` and `offset`, so `units` is not used"
             )
-        return values, replace(stated, units=None)
+        return values, replace(stated, units=None, is_rescaled=True)
     if name in source.units:
         return values, replace(stated, units=usual_spelling(source.units[name]) or source.units[name])
     column = _companion(header, UNITS_WORDS, list(raw.columns), list(chosen.values()))

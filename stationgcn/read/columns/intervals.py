@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stationgcn.config.schema import format_duration
+from stationgcn.read.columns.rows import Rows
 from stationgcn.read.columns.times import usual_spacing
-from stationgcn.read.rows import Rows
 from stationgcn.read.stated import Stated
 
 # A gauge's total
@@ -34,10 +34,10 @@ def apply_intervals(rows: Rows) -> Rows:
     for name, own in rows.stated.items():
         if name in source.running_totals and reading.table == "observations":
             frame[name] = _gauge_amounts(frame, name, _interval(rows))
-            stated[name] = Stated(own.units, "sum")
+            stated[name] = replace(own, statistic="sum", period=None)
         elif name in source.running_totals or (_periods_overlap(own) and not reading.literal):
             if not _periods_overlap(own):
-                own = Stated(own.units, "sum", lead_periods=_periods_of_total(frame, name))
+                own = replace(own, statistic="sum", lead_periods=_periods_of_total(frame, name))
             frame[name], stated[name] = _since_the_lead_before(frame, name, own)
             reading.note(f"{name} runs on from lead to lead; each lead now holds its own part")
         elif source.interval and not own.lead_periods:

@@ -19,9 +19,9 @@ from stationgcn.read.columns.names import (
     plain,
     require,
 )
+from stationgcn.read.columns.rows import Rows
 from stationgcn.read.columns.times import parse_leads, parse_times
 from stationgcn.read.reading import Reading, listed
-from stationgcn.read.rows import Rows
 
 LONGEST_LEAD = np.timedelta64(400, "D")  # a longer one is taken for a wrong date
 _ROW_NUMBERS = re.compile(r"column \d+|Unnamed: \d+|index|__index_level_\d+__")

@@ -64,12 +64,17 @@ def parse_leads(column: pd.Series, reading: Reading) -> np.ndarray:
     return seconds.round().to_numpy().astype("timedelta64[s]")[codes]
 
 
+def of_some_stations(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows of enough stations to show how the network reports."""
+    station, ids = pd.factorize(rows["station"], sort=True)
+    stride = (len(ids) - 1) // SPACING_SAMPLE_STATIONS + 1
+    return rows if stride <= 1 else rows[station % stride == 0]
+
+
 def usual_spacing(rows: pd.DataFrame) -> pd.Timedelta | None:
     """The median time between a station's successive rows."""
-    station, ids = pd.factorize(rows["station"], sort=True)
-    stride = len(ids) // SPACING_SAMPLE_STATIONS + 1
-    sample = station % stride == 0
-    station, times = station[sample], rows["time"].to_numpy()[sample]
+    sample = of_some_stations(rows[["station", "time"]])
+    station, times = pd.factorize(sample["station"])[0], sample["time"].to_numpy()
     order = np.lexsort((times, station))
     gaps = np.diff(times[order])[np.diff(station[order]) == 0]
     gaps = gaps[gaps > np.timedelta64(0, "s")]

@@ -14,7 +14,6 @@ from stationgcn.read.columns.names import find, match_roles, plain
 from stationgcn.read.formats.cf import flags_of, valid_values
 from stationgcn.read.formats.sampling import (
     GRAVITY,
-    GridWithoutStationsError,
     check_coverage,
     is_orography,
     kind_of,
@@ -24,8 +23,6 @@ from stationgcn.read.formats.sampling import (
 )
 from stationgcn.read.formats.stencils import CORNERS, Stencil, stencil_of
 from stationgcn.read.reading import Reading
-
-__all__ = ["GridWithoutStationsError", "is_grid", "sample_grid"]
 
 SLAB_VALUES = 4_000_000  # of the grid are in memory at a time, or one field if that is more
 SPARSE_SHARE = 0.25  # rows are read one by one if fewer than this share of those between is needed

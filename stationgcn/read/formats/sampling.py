@@ -7,8 +7,8 @@ import pandas as pd
 
 from stationgcn.config.errors import InputError
 from stationgcn.read.columns.names import find, plain
+from stationgcn.read.columns.quantities import quantity_named
 from stationgcn.read.formats.stencils import Kind
-from stationgcn.read.quantities import quantity_named
 from stationgcn.read.reading import Reading, listed
 
 GRAVITY = 9.80665  # m s-2; geopotential divided by it is height

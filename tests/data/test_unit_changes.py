@@ -6,10 +6,10 @@ import pytest
 from stationgcn import InputError, simulate
 from stationgcn.config.settings import Settings
 from stationgcn.data.profile import Profile, profile_of
+from stationgcn.data.unit_changes import check_units
 from stationgcn.data.unit_mismatch import Mismatch, compare_sides
-from stationgcn.data.units import check_units
 from stationgcn.model.preparation import prepare
-from stationgcn.read.quantities import quantity_named
+from stationgcn.read.columns.quantities import quantity_named
 
 IN_UNITS = {"degC": lambda t: t, "K": lambda t: t + 273.15, "degF": lambda t: 1.8 * t + 32}
 
@@ -168,7 +168,7 @@ def test_wind_in_other_units_than_the_other_table_is_refused_within_days(year, f
     data, settings, profile = year
     given = days(changed(data, "wind_speed", np.s_[100:], lambda w: w * factor, array), *period)
     for stored in (profile, of_format_1(profile)):
-        with pytest.raises(InputError, match=r"`units: \{wind_speed: ...\}` on that source, or train again"):
+        with pytest.raises(InputError, match=r"a `scale` and an `offset` for it, or train again"):
             check_units(given, settings, stored)
 
 
@@ -197,9 +197,10 @@ def hourly():
 def test_observed_wind_alone_in_km_h_is_refused_within_weeks(hourly, first_day):
     data, settings, profile = hourly
     data = changed(data, "wind_speed", np.s_[80 * 24 :], lambda w: w * 3.6)
-    for stored in (profile, of_format_1(profile)):
-        with pytest.raises(InputError, match="observations: the units of 'wind_speed'"):
-            check_units(data.isel(time=slice(first_day * 24, 110 * 24)), settings, stored)
+    data = data.isel(time=slice(first_day * 24, 110 * 24))
+    with pytest.raises(InputError, match="observations: the units of 'wind_speed'"):
+        check_units(data, settings, profile)
+    check_units(data, settings, of_format_1(profile))  # its training may have been one calm fortnight
 
 
 @pytest.mark.parametrize("factor", WIND_FACTORS)

@@ -5,8 +5,9 @@ does not change: what is possible, the same time seen before, the moment before,
 A level is the median over the stations at one time.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -23,7 +24,7 @@ from stationgcn.data.profile import (
     network_means,
     samples_of,
 )
-from stationgcn.read.quantities import Quantity, quantity_named
+from stationgcn.read.columns.quantities import Quantity, quantity_named
 
 # Levels that no weather reaches
 ZERO_CELSIUS_K = 273.15
@@ -117,26 +118,37 @@ class _Series:
         return next((change.names for change in changes if change.explains(one, other)), None)
 
 
-def check_units(given: xr.Dataset, settings: Settings, profile: Profile) -> None:
-    """Refuse new data whose units differ from those of training. Give it the data before `screen`."""
+def check_units(
+    given: xr.Dataset, settings: Settings, profile: Profile, *, with_units: Collection[tuple[str, str]] = ()
+) -> None:
+    """Refuse new data whose units differ from those of training. Give it the data before `screen`.
+
+    `with_units` has the tables and variables whose units the model knows, so that others can be converted.
+    """
+    if change := _first_change(given, settings, profile):
+        series, evidence = change
+        mend = "give that source a `scale` and an `offset` for it"
+        if (series.table, series.name) in with_units:
+            mend = f"state them with `units: {{{series.name}: ...}}` on that source"
+        changed = f"the units of {series.name!r} seem to have changed"
+        raise InputError(f"{series.table}: {changed}: {evidence}; {mend}, or train again")
+
+
+def _first_change(given: xr.Dataset, settings: Settings, profile: Profile) -> tuple[_Series, str] | None:
+    """A variable whose units have changed, and the evidence."""
     observed = _series_of(given, "observations", settings, profile)
     forecast = _series_of(given, "forecasts", settings, profile)
     for own, others in ((observed, forecast), (forecast, observed)):
         for name, series in own.items():
             if evidence := _impossible(series) or _rewritten(series) or _sudden(series, others.get(name)):
-                _refuse(series, evidence)
+                return series, evidence
     for name in filter(forecast.__contains__, observed):
-        _check_ratio(observed[name], forecast[name], given, profile)
+        if change := _changed_ratio(observed[name], forecast[name], given, profile):
+            return change
     for series in (*observed.values(), *forecast.values()):
         if series.quantity.is_speed and (evidence := _lasting_wind(series, given, profile)):
-            _refuse(series, evidence)
-
-
-def _refuse(series: _Series, evidence: str) -> NoReturn:
-    raise InputError(
-        f"{series.table}: the units of {series.name!r} seem to have changed: {evidence}; "
-        f"state them with `units: {{{series.name}: ...}}` on that source, or train again"
-    )
+            return series, evidence
+    return None
 
 
 def _series_of(given: xr.Dataset, table: str, settings: Settings, profile: Profile) -> dict[str, _Series]:
@@ -227,11 +239,13 @@ def _leap(series: _Series) -> str | None:
     return f"most stations leapt from {before:.5g} to {after:.5g} at {when}, as with {units}"
 
 
-def _check_ratio(observed: _Series, forecast: _Series, given: xr.Dataset, profile: Profile) -> None:
-    """Refuse an amount whose observations have for days been another multiple of its forecasts."""
+def _changed_ratio(
+    observed: _Series, forecast: _Series, given: xr.Dataset, profile: Profile
+) -> tuple[_Series, str] | None:
+    """An amount whose observations have for days been another multiple of its forecasts."""
     climates = observed.climate, forecast.climate
     if observed.quantity.is_temperature or any(one.low < 0 or one.mean <= 0 for one in climates):
-        return
+        return None
     is_speed = observed.quantity.is_speed
     if is_speed:
         local = min(1 + LOCAL_DRIFT / len(profile.reference_stations), MOST_LOCAL_DRIFT)
@@ -248,7 +262,8 @@ def _check_ratio(observed: _Series, forecast: _Series, given: xr.Dataset, profil
         if _departure(forecast, days) > _departure(observed, days):
             series, other, factor = forecast, observed, 1 / factor
         said = f"for {days} days it has been {factor:.3g} times what the {other.table} suggest"
-        _refuse(series, f"{said} (unless it is their units that changed)")
+        return series, f"{said} (unless it is their units that changed)"
+    return None
 
 
 def _departure(series: _Series, days: int) -> float:

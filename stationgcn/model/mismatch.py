@@ -1,0 +1,117 @@
+"""Whether a target's forecasts and observations are the same quantity."""
+
+from datetime import timedelta
+
+import numpy as np
+import xarray as xr
+
+from stationgcn.config.errors import InputError
+from stationgcn.config.schema import format_duration
+from stationgcn.data.layout import Layout
+from stationgcn.data.lead_periods import lead_gaps, whole_seconds
+from stationgcn.data.series import position_in, rows_at
+from stationgcn.data.unit_mismatch import compare_sides
+from stationgcn.read.columns.quantities import quantity_named
+from stationgcn.read.tables import Tables
+from stationgcn.read.units import Conversion, conversion
+
+MOST_PAIRS = 200_000  # that are compared
+
+
+def check_sides(data: xr.Dataset, tables: Tables, layout: Layout, target: str) -> list[str]:
+    """For training: ask for units where a side states none and they seem to differ. Returns notes."""
+    meaning = layout.forecast.get(target)
+    if meaning is None:
+        return []
+    longer = np.array([lead for lead, _ in meaning.longer_leads], "timedelta64[s]")
+    observed, forecast = _pairs(data, target)
+    if meaning.is_paired and not np.isfinite(data["forecast"].sel(predictor=target)).any():
+        mend = f"set `day_starts`, or the `period` of {target}, to what the leads add up to"
+        raise InputError(
+            f"{tables.place('forecasts')}: no run covers a whole {meaning.span} of {target}; {mend}"
+        )
+    usual = ~np.isin(data["lead"].values, longer)
+    mismatch = compare_sides(
+        observed[:, usual].ravel(),
+        forecast[:, usual].ravel(),
+        may_be_temperature=_may_be_temperature(meaning.column),
+    )
+    if mismatch is None:
+        return []
+    differ = f"the observations and forecasts of {target!r} differ {mismatch.description}"
+    guesses = {"observations": mismatch.observed_units, "forecasts": mismatch.forecast_units}
+    mends = []
+    for table, column in (("observations", layout.observed[target].column), ("forecasts", meaning.column)):
+        stated, units = tables.statement(table, column), guesses[table] or "UNITS"
+        if stated.is_rescaled:
+            mends.append(f"`units: {units}` under `variables.{target}`, and check the `scale` of the {table}")
+        elif stated.units is None:
+            mends.append(f"`units: {{{column}: {units}}}` under `{table}`")
+    if mismatch.is_of_units and mends:
+        raise InputError(f"{differ}; say what they are in, with {' and '.join(mends)}")
+    return [f"{differ}. That is learned as bias; if it is not, check their `units` and `period`"]
+
+
+def trained_on_mismatch(history: xr.Dataset, tables: Tables, layout: Layout, target: str) -> str | None:
+    """For a model of format 1, which converted nothing: how its two tables differ, if they do."""
+    of_observations, of_forecasts = (
+        tables.statement(table, target) for table in ("observations", "forecasts")
+    )
+    if conversion(of_forecasts.units, of_observations.units) != Conversion():
+        return f"forecasts in {of_forecasts.units} and observations in {of_observations.units}"
+    observed, forecast = _pairs(history, target)
+    mismatch = compare_sides(
+        observed.ravel(), forecast.ravel(), may_be_temperature=_may_be_temperature(target)
+    )
+    if mismatch and mismatch.is_of_units:
+        return f"forecasts and observations that differ {mismatch.description}"
+
+    observed_s = max(whole_seconds(of_observations.period), _spacing_s(history, layout, target))
+    lead_s = history["lead"].values.astype(np.int64)
+    stated_s = {
+        whole_seconds(period) for period in (of_forecasts.period, *of_forecasts.lead_periods.values())
+    }
+    if layout.observed[target].statistic == "sum" and not any(stated_s):
+        gaps = lead_gaps(np.isfinite(forecast).any(axis=-1), lead_s).dropna()
+        stated_s = {
+            int(gap)
+            for gap in gaps.unique()
+            if _amounts_show(gap / observed_s, np.isin(lead_s, gaps.index[gaps == gap]), observed, forecast)
+        }
+    is_sum = "sum" in (layout.observed[target].statistic, of_forecasts.statistic)
+    for span_s in sorted(stated_s - {0}):
+        if span_s > observed_s or (is_sum and span_s < observed_s):
+            spans = (format_duration(timedelta(seconds=one)) for one in (span_s, observed_s))
+            return "forecasts over {} and observations over {}".format(*spans)
+    return None
+
+
+def _amounts_show(ratio: float, leads: np.ndarray, observed: np.ndarray, forecast: np.ndarray) -> bool:
+    """Whether the forecast amounts at some leads are nearer to `ratio` times the observed than to those."""
+    observed, forecast = observed[:, leads], forecast[:, leads]
+    both = np.isfinite(observed) & np.isfinite(forecast)
+    forecast_total, midway = forecast[both].sum(), np.sqrt(ratio) * observed[both].sum()
+    return bool(forecast_total > midway if ratio > 1 else forecast_total < midway)
+
+
+def _spacing_s(history: xr.Dataset, layout: Layout, target: str) -> int:
+    """The usual time between the steps at which any station has a value."""
+    has_values = np.isfinite(history["observed"].sel(variable=target).values).any(axis=1)
+    steps = np.diff(np.flatnonzero(has_values))
+    return whole_seconds(layout.step) * (int(np.median(steps)) if len(steps) else 1)
+
+
+def _pairs(data: xr.Dataset, target: str) -> tuple[np.ndarray, np.ndarray]:
+    """[run, lead, station] twice: accepted observations and forecasts, of runs spread over the record."""
+    forecast = data["forecast"].sel(predictor=target)
+    forecast = forecast[:: forecast.size // MOST_PAIRS + 1]
+    at = position_in(data["time"].values, forecast["issue_time"].values[:, None] + forecast["lead"].values)
+    one = data[["observed", "rejected"]].sel(variable=target)
+    observed = rows_at(one["observed"].values, at)
+    observed[one["rejected"].values[at]] = np.nan
+    return observed, forecast.values
+
+
+def _may_be_temperature(name: str) -> bool:
+    quantity = quantity_named(name)
+    return quantity is None or quantity.is_temperature

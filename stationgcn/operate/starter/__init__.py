@@ -1,0 +1,1 @@
+"""A first project file, drafted from the user's own files."""

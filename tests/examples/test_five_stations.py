@@ -39,7 +39,7 @@ def test_the_projects_series_are_what_its_script_simulates(tmp_path):
     for name in ("simulate.py", "stations.csv"):
         (tmp_path / name).write_bytes((folder / name).read_bytes())
     runpy.run_path(str(tmp_path / "simulate.py"), run_name="__main__")
-    for source in (five_stations.PROJECT.observations, five_stations.PROJECT.forecasts):
+    for source in (*five_stations.PROJECT.observations, five_stations.PROJECT.forecasts):
         fresh, kept = pd.read_csv(tmp_path / source.path), pd.read_csv(folder / source.path)
         pd.testing.assert_frame_equal(fresh, kept, atol=0.011)  # the last digit may round either way
 

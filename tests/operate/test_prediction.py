@@ -109,11 +109,11 @@ def test_an_exported_model_needs_neither_server(
 def test_reading_is_tried_again_unless_the_input_is_bad(trained, monkeypatch, fault, tries):
     calls, read_tables = [], stages.read.fn
 
-    def flaky(project, *, since=None):
+    def flaky(project, **options):
         calls.append(since)
         if len(calls) == 1:
             raise fault
-        return read_tables(project, since=since)
+        return read_tables(project, **options)
 
     monkeypatch.setattr(stages.read, "fn", flaky)
     assert predict(trained, return_state=True).is_completed() == (tries == 2)

@@ -52,46 +52,48 @@ def check_sides(data: xr.Dataset, tables: Tables, layout: Layout, target: str) -
     return [f"{differ}. That is learned as bias; if it is not, check their `units` and `period`"]
 
 
-def trained_on_mismatch(history: xr.Dataset, tables: Tables, layout: Layout, target: str) -> str | None:
-    """For a model of format 1, which converted nothing: how its two tables differ, if they do."""
-    of_observations, of_forecasts = (
-        tables.statement(table, target) for table in ("observations", "forecasts")
-    )
-    if conversion(of_forecasts.units, of_observations.units) != Conversion():
-        return f"forecasts in {of_forecasts.units} and observations in {of_observations.units}"
-    observed, forecast = _pairs(history, target)
-    mismatch = compare_sides(
-        observed.ravel(), forecast.ravel(), may_be_temperature=_may_be_temperature(target)
-    )
-    if mismatch and mismatch.is_of_units:
-        return f"forecasts and observations that differ {mismatch.description}"
-
-    observed_s = max(whole_seconds(of_observations.period), _spacing_s(history, layout, target))
-    lead_s = history["lead"].values.astype(np.int64)
-    stated_s = {
-        whole_seconds(period) for period in (of_forecasts.period, *of_forecasts.lead_periods.values())
-    }
-    if layout.observed[target].statistic == "sum" and not any(stated_s):
-        gaps = lead_gaps(np.isfinite(forecast).any(axis=-1), lead_s).dropna()
-        stated_s = {
-            int(gap)
-            for gap in gaps.unique()
-            if _amounts_show(gap / observed_s, np.isin(lead_s, gaps.index[gaps == gap]), observed, forecast)
-        }
-    is_sum = "sum" in (layout.observed[target].statistic, of_forecasts.statistic)
-    for span_s in sorted(stated_s - {0}):
-        if span_s > observed_s or (is_sum and span_s < observed_s):
-            spans = (format_duration(timedelta(seconds=one)) for one in (span_s, observed_s))
-            return "forecasts over {} and observations over {}".format(*spans)
+def stated_mismatch(history: xr.Dataset, tables: Tables, layout: Layout, target: str) -> str | None:
+    """For a model of format 1, which converts nothing: how the files say that its two tables differ."""
+    observed, forecast = tables.statement("observations", target), tables.statement("forecasts", target)
+    if conversion(forecast.units, observed.units) != Conversion():
+        return f"forecasts in {forecast.units} and observations in {observed.units}"
+    periods_s = {whole_seconds(period) for period in (forecast.period, *forecast.lead_periods.values())} - {0}
+    if not periods_s:
+        return None
+    observed_s = max(whole_seconds(observed.period), _spacing_s(history, layout, target))
+    is_sum = "sum" in (layout.observed[target].statistic, forecast.statistic)
+    for period_s in sorted(periods_s):
+        if period_s > observed_s or (is_sum and period_s < observed_s):
+            return _two_spans(period_s, observed_s)
     return None
 
 
-def _amounts_show(ratio: float, leads: np.ndarray, observed: np.ndarray, forecast: np.ndarray) -> bool:
-    """Whether the forecast amounts at some leads are nearer to `ratio` times the observed than to those."""
-    observed, forecast = observed[:, leads], forecast[:, leads]
-    both = np.isfinite(observed) & np.isfinite(forecast)
-    forecast_total, midway = forecast[both].sum(), np.sqrt(ratio) * observed[both].sum()
-    return bool(forecast_total > midway if ratio > 1 else forecast_total < midway)
+def carried_mismatch(history: xr.Dataset, layout: Layout, target: str) -> str | None:
+    """The same, as the values in its carried history show it."""
+    observed, forecast = _pairs(history, target)
+    is_temperature = _may_be_temperature(target)
+    mismatch = compare_sides(observed.ravel(), forecast.ravel(), may_be_temperature=is_temperature)
+    if mismatch and mismatch.is_of_units:
+        return f"forecasts and observations that differ {mismatch.description}"
+    if layout.observed[target].statistic != "sum":
+        return None
+
+    # A total is taken to cover the time since the lead before, if its amount is nearer to that.
+    observed_s, lead_s = _spacing_s(history, layout, target), history["lead"].values.astype(np.int64)
+    gaps = lead_gaps(np.isfinite(forecast).any(axis=-1), lead_s).reindex(lead_s)
+    is_pair = np.isfinite(observed) & np.isfinite(forecast)
+    for gap_s in set(gaps.dropna()) - {observed_s}:
+        pairs = is_pair & (gaps == gap_s).to_numpy()[:, None]
+        forecast_total = forecast[pairs].sum()
+        midway = np.sqrt(gap_s / observed_s) * observed[pairs].sum()
+        if forecast_total > midway if gap_s > observed_s else forecast_total < midway:
+            return _two_spans(gap_s, observed_s)
+    return None
+
+
+def _two_spans(forecast_s: float, observed_s: float) -> str:
+    forecast, observed = (format_duration(timedelta(seconds=span)) for span in (forecast_s, observed_s))
+    return f"forecasts over {forecast} and observations over {observed}"
 
 
 def _spacing_s(history: xr.Dataset, layout: Layout, target: str) -> int:

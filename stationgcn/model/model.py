@@ -27,7 +27,7 @@ from stationgcn.features.situation import Samples
 from stationgcn.features.timing import RunSchedule, Timing
 from stationgcn.graph.stations import Graph, link_stations
 from stationgcn.model import storage
-from stationgcn.model.mismatch import trained_on_mismatch
+from stationgcn.model.mismatch import carried_mismatch, stated_mismatch
 from stationgcn.model.predictions import (
     column_names,
     no_rows,
@@ -97,7 +97,13 @@ class Model:
         """What a model of format 1 was trained on, if that makes its values wrong."""
         if not self.layout.literal or self.task.main_table != "forecasts":
             return None
-        return trained_on_mismatch(self.history, tables, self.layout, self.settings.target)
+        return (
+            stated_mismatch(self.history, tables, self.layout, self.settings.target) or self._carried_mismatch
+        )
+
+    @cached_property
+    def _carried_mismatch(self) -> str | None:
+        return carried_mismatch(self.history, self.layout, self.settings.target)
 
     @property
     def baselines(self) -> tuple[str, ...]:

@@ -110,7 +110,7 @@ def test_reading_is_tried_again_unless_the_input_is_bad(trained, monkeypatch, fa
     calls, read_tables = [], stages.read.fn
 
     def flaky(project, **options):
-        calls.append(since)
+        calls.append(options)
         if len(calls) == 1:
             raise fault
         return read_tables(project, **options)

@@ -27,7 +27,7 @@ class Column:
 class Evidence:
     tables: Tables
     columns: dict[str, dict[str, Column]]  # by table and variable
-    reports: pd.DataFrame  # the observations of some stations, with their stamps rounded
+    reports: pd.DataFrame  # of some stations, which are numbered; sorted, and with their stamps rounded
     pairs_forecasts: bool  # whether a target's forecasts are scored against its observations
 
     @property
@@ -47,7 +47,10 @@ class Evidence:
 
     def spacing_s(self, name: str) -> int | None:
         """The usual time between a station's reports of the variable."""
-        return whole_seconds(usual_spacing(self.reports_of(name))) or None
+        is_complete = self.reports[self.columns["observations"][name].header].notna().all()
+        return (
+            whole_seconds(self._row_spacing if is_complete else usual_spacing(self.reports_of(name))) or None
+        )
 
     def is_on_a_clock(self, name: str, spacing_s: int) -> bool:
         """Whether most reports come at fixed times so far apart, and not, say, whenever it rains."""
@@ -56,8 +59,11 @@ class Evidence:
 
     def extras_are_subtotals(self, name: str, step_s: int, offset_s: int) -> bool:
         """Whether several reports within a step add up as they go."""
-        reports = self.reports_of(name).sort_values("time")
-        step = np.ceil((seconds(reports["time"]) - offset_s) / step_s)
+        reports = self.reports_of(name)
+        step, remainder_s = np.divmod(seconds(reports["time"]) - offset_s, step_s)
+        if not remainder_s.any():
+            return False
+        step += remainder_s > 0
         in_step = reports["value"].groupby([reports["station"], step])
         change = in_step.last() - in_step.first()
         return bool((change > 0).sum() >= max(LEAST_RISES_PER_FALL * (change < 0).sum(), LEAST_RISES))
@@ -67,6 +73,10 @@ class Evidence:
         values = self.forecasts[self.columns["forecasts"][name].header].to_numpy(float)
         gaps = self._runs_and_leads.gaps(values)
         return own_periods(gaps, self.stated("forecasts", name), {}, most=most, alone=alone)
+
+    @cached_property
+    def _row_spacing(self) -> pd.Timedelta | None:
+        return usual_spacing(self.reports)
 
     @cached_property
     def _runs_and_leads(self) -> RunsAndLeads:

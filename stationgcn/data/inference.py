@@ -36,6 +36,7 @@ def infer_layout(tables: Tables, settings: Settings, *, main_table: str = "obser
         _check_overlap(tables)
 
     reports = of_some_stations(observations)
+    reports = reports.assign(station=pd.factorize(reports["station"])[0]).sort_values(["station", "time"])
     resolution_s = stamp_resolution_s(reports, settings.step)
     reports = reports.assign(time=seconds(reports["time"], resolution_s).astype("datetime64[s]"))
     evidence = Evidence(tables, columns, reports, pairs_forecasts=main_table == "forecasts")

@@ -32,7 +32,10 @@ def joined_rows(parts: list[Rows], reading: Reading) -> Rows:
         for name, own in part.stated.items():
             name = spelling[name]
             stated[name] = _merged(stated.get(name, own), own, name, part.reading)
-            frame[name] = in_units(frame[name].to_numpy(), own.units, stated[name].units, name, part.reading)
+            if own.units not in (None, stated[name].units):
+                frame[name] = in_units(
+                    frame[name].to_numpy(), own.units, stated[name].units, name, part.reading
+                )
         frames.append(frame)
     labels = pd.concat([part.labels for part in parts], ignore_index=True)
     return Rows(pd.concat(frames, ignore_index=True), stated, labels, reading)
@@ -42,8 +45,6 @@ def in_units(
     values: np.ndarray, given: str | None, wanted: str | None, name: str, reading: Reading
 ) -> np.ndarray:
     """Values of a variable that one table holds in several units."""
-    if given is None or given == wanted:
-        return values
     convert = conversion(given, wanted)
     if convert is None or convert.period_power:
         mend = "choose one with `where`, or read each as a source of its own, with a `scale`"

@@ -57,9 +57,7 @@ def predict(
         if live and catch_up and not chosen.task.looks_ahead:
             first = archive.resume_from()
 
-        tables = read(
-            project, since=_history_start(project, chosen, first, last), literal=chosen.layout.literal
-        )
+        tables = read(project, since=_history_start(project, chosen, first, last), **chosen.layout.reading)
         rows = stage(chosen.predict_tables)(tables, first, last, baselines=True)
         if rows.empty and live and first is not None:  # the archive runs ahead of the files
             rows = stage(chosen.predict_tables)(tables, baselines=True)

@@ -52,7 +52,7 @@ def verify(
         first = min(first or span[1] - pd.Timedelta(days=USUAL_DAYS), span[1])
         issued = stage(archive.read)(first)
         since = None if chosen.lookback is None else first - chosen.lookback
-        tables = read(project, since=since, literal=chosen.layout.literal)
+        tables = read(project, since=since, **chosen.layout.reading)
         if (verification := stage(verify_issued)(issued, tables, chosen)) is None:
             return _nothing_to_verify(project, "no issued forecast has its observation")
 

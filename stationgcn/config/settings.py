@@ -45,11 +45,6 @@ class Variable(Section):
         return self
 
     @property
-    def usual_statistic(self) -> Statistic | None:
-        """What a value is when nothing says otherwise; `None` for one at an instant."""
-        return "sum" if self.kind == "precipitation" else None
-
-    @property
     def bounds(self) -> tuple[float, float]:
         """The lowest and highest possible value; infinite where there is none."""
         if self.kind == "direction":

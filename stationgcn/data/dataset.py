@@ -5,7 +5,7 @@
 | `site`          | station, attribute                   | latitude, longitude, elevation, then any others |
 | `observed`      | variable, time, station              | measurements, on a regular time axis            |
 | `rejected`      | variable, time, station              | where quality control refuses the measurement   |
-| `usual_reports` | variable, station                    | in a step, where reports come between steps     |
+| `usual_reports` | variable, station                    | in a step, where that matters; may be a share   |
 | `forecast`      | predictor, issue_time, lead, station | the members' mean                               |
 | `spread`        | target, issue_time, lead, station    | the members' standard deviation                 |
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stationgcn.data.lead_periods import RunsAndLeads, own_periods, whole_seconds
+from stationgcn.data.lead_periods import RunsAndLeads, stated_periods, usual_gaps, whole_seconds
 from stationgcn.data.time_step import Stamps, seconds
 from stationgcn.read.columns.times import usual_spacing
 from stationgcn.read.stated import Stated
@@ -68,11 +68,18 @@ class Evidence:
         change = in_step.last() - in_step.first()
         return bool((change > 0).sum() >= max(LEAST_RISES_PER_FALL * (change < 0).sum(), LEAST_RISES))
 
-    def lead_periods(self, name: str, *, most: int | None, alone: int) -> pd.Series:
-        """`own_periods` of a predictor."""
+    def lead_periods(self, name: str, *, period_s: int, can_be_longer: bool) -> pd.Series:
+        """By lead, what a predictor covers: as stated, or else the time since the lead before.
+
+        That is at most the variable's period, unless it `can_be_longer`. A run's only lead covers the period.
+        """
         values = self.forecasts[self.columns["forecasts"][name].header].to_numpy(float)
-        gaps = self._runs_and_leads.gaps(values)
-        return own_periods(gaps, self.stated("forecasts", name), {}, most=most, alone=alone)
+        axes = self._runs_and_leads
+        gaps = usual_gaps(axes.gaps(values)).fillna(period_s).clip(upper=None if can_be_longer else period_s)
+        is_nothing_yet = can_be_longer and not np.nan_to_num(values[axes.lead_s[axes.lead] == 0]).any()
+        if is_nothing_yet and 0 in gaps.index:  # an amount at the run's own time covers no time
+            gaps[0] = 0
+        return stated_periods(self.stated("forecasts", name), gaps.index).fillna(gaps).astype(np.int64)
 
     @cached_property
     def _row_spacing(self) -> pd.Timedelta | None:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,9 @@ from stationgcn.config.errors import InputError
 from stationgcn.config.schema import format_duration
 from stationgcn.config.settings import Settings, Variable
 from stationgcn.data.layout import Layout
-from stationgcn.data.lead_periods import RunsAndLeads, own_periods, whole_seconds
+from stationgcn.data.lead_periods import RunsAndLeads, gaps_by_run, stated_periods, whole_seconds
 from stationgcn.data.meaning import ForecastMeaning
+from stationgcn.data.missing import first_known
 from stationgcn.data.resampling import cell_spreads, cell_values
 from stationgcn.data.table_rows import TableRows
 from stationgcn.read.reading import listed
@@ -38,6 +38,17 @@ class _Combined:
     station: np.ndarray
     values: np.ndarray
 
+    def where(self, chosen: np.ndarray) -> "_Combined":
+        return _Combined(self.run[chosen], self.lead_s[chosen], self.station[chosen], self.values[chosen])
+
+    def followed_by(self, other: "_Combined") -> "_Combined":
+        return _Combined(
+            np.append(self.run, other.run),
+            np.append(self.lead_s, other.lead_s),
+            np.append(self.station, other.station),
+            np.append(self.values, other.values),
+        )
+
 
 def forecast_arrays(rows: TableRows | None, settings: Settings, layout: Layout, stations: int) -> Forecasts:
     if rows is None:
@@ -57,8 +68,10 @@ def forecast_arrays(rows: TableRows | None, settings: Settings, layout: Layout, 
         for name, meaning in layout.forecast.items()
         if meaning.period
     }
-    as_they_come = [axes.lead_s] * (len(combined) < len(layout.predictors))
-    lead_s = reduce(np.union1d, [*as_they_come, *(np.unique(part.lead_s) for part in combined.values())])
+    as_they_come = combined.keys() != set(layout.predictors)  # some predictors keep the table's own leads
+    lead_s = axes.lead_s if as_they_come else axes.lead_s[:0]
+    for part in combined.values():
+        lead_s = np.union1d(lead_s, pd.unique(part.lead_s))
     _check_size(rows, layout, axes.issue_s, lead_s)
 
     shape = len(axes.issue_s), len(lead_s), stations
@@ -70,7 +83,8 @@ def forecast_arrays(rows: TableRows | None, settings: Settings, layout: Layout, 
         )
     for name, series in zip(layout.predictors, mean, strict=True):
         meaning, variable = layout.forecast[name], settings.variable(name)
-        if part := combined.pop(name, None):
+        if name in combined:
+            part = combined.pop(name)
             cell = np.ravel_multi_index((part.run, lead_s.searchsorted(part.lead_s), part.station), shape)
             values = part.values
         else:
@@ -91,35 +105,39 @@ def _over_periods(
 ) -> _Combined:
     """Leads that cover less than the period are combined into whole periods, and the others stay."""
     period_s, values = whole_seconds(meaning.period), rows.values(name, meaning)
-    by_lead = own_periods(
-        axes.gaps(values),
-        rows.statement(name, meaning),
-        _in_seconds(meaning.lead_periods),
-        most=None if meaning.statistic == "sum" else period_s,
-        alone=period_s,
-    ).reindex(axes.lead_s, fill_value=0)
-    own_s = by_lead.to_numpy()[axes.lead]
-    has_value = np.isfinite(values) & (own_s > 0)
-    values = rows.conversion(name, meaning)(values, own_s.clip(1))
+    covers_s = _covered_s(rows, axes, values, name, meaning)
+    has_value = np.isfinite(values) & (covers_s > 0)
+    values = rows.conversion(name, meaning)(values, covers_s.clip(1))
+    longer_leads = _in_seconds(meaning.longer_leads)
 
-    stays = has_value & (own_s >= period_s)
+    stays = has_value & (covers_s >= period_s)
     if meaning.is_paired:
-        expected = pd.Series(_in_seconds(meaning.longer_leads)).reindex(axes.lead_s, fill_value=period_s)
-        unmatched = stays & (by_lead != expected).to_numpy()[axes.lead]
+        observed_s = longer_leads.reindex(axes.lead_s, fill_value=period_s).to_numpy()[axes.lead]
+        unmatched = stays & (covers_s != observed_s)
         rows.count(f"values of {name} left out, since no observation covers the same time", unmatched.sum())
         stays &= ~unmatched
-        if meaning.longer_leads:
-            covers = (
-                f"{format_duration(own)} at lead {format_duration(lead)}"
-                for lead, own in meaning.longer_leads
-            )
-            rows.notes.append(
-                f"forecasts: {name} is paired with longer periods of observations: {listed(covers)}"
-            )
-    parts = [_Combined(axes.run[stays], axes.lead_s[axes.lead[stays]], rows.station[stays], values[stays])]
-    if (is_finer := has_value & (own_s < period_s)).any():
-        parts.append(_whole_periods(rows, axes, is_finer, values, own_s, name, meaning, variable))
-    return _Combined(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    if meaning.longer_leads:
+        spans = listed(
+            f"{format_duration(span)} at lead {format_duration(lead)}" for lead, span in meaning.longer_leads
+        )
+        rows.notes.append(f"forecasts: {name} is paired with longer periods of observations: {spans}")
+
+    result = _Combined(axes.run, axes.lead_s[axes.lead], rows.station, values).where(stays)
+    if (is_finer := has_value & (covers_s < period_s)).any():
+        whole = _whole_periods(rows, axes, is_finer, values, covers_s, name, meaning, variable)
+        result = result.followed_by(whole.where(~np.isin(whole.lead_s, longer_leads.index)))
+    return result
+
+
+def _covered_s(
+    rows: TableRows, axes: RunsAndLeads, values: np.ndarray, name: str, meaning: ForecastMeaning
+) -> np.ndarray:
+    """[row]: what a value covers, as stated, or else by its run's spacing and the leads of training."""
+    period_s = whole_seconds(meaning.period)
+    gaps = gaps_by_run(axes.gaps(values), _in_seconds(meaning.lead_periods)).fillna(period_s)
+    gaps = gaps.clip(upper=None if meaning.can_be_longer else period_s).to_numpy()
+    stated = stated_periods(rows.statement(name, meaning), axes.lead_s).to_numpy()
+    return first_known(stated, gaps).astype(np.int64)[axes.run, axes.lead]
 
 
 def _whole_periods(
@@ -127,7 +145,7 @@ def _whole_periods(
     axes: RunsAndLeads,
     chosen: np.ndarray,
     values: np.ndarray,
-    own_s: np.ndarray,
+    covers_s: np.ndarray,
     name: str,
     meaning: ForecastMeaning,
     variable: Variable,
@@ -136,7 +154,7 @@ def _whole_periods(
     period_s = whole_seconds(meaning.period)
     lead_s = axes.lead_s[axes.lead]
     to_end_s = (whole_seconds(meaning.ends) - axes.issue_s[axes.run] - lead_s) % period_s
-    usable = chosen & (own_s + to_end_s <= period_s) if meaning.statistic == "sum" else chosen
+    usable = chosen & (covers_s + to_end_s <= period_s) if meaning.statistic == "sum" else chosen
     member = pd.factorize(rows.frame["member"])[0] if "member" in rows.frame else np.zeros_like(axes.run)
 
     end, end_lead_s = pd.factorize((lead_s + to_end_s)[usable])
@@ -144,9 +162,9 @@ def _whole_periods(
     sizes = len(axes.issue_s), max(len(end_lead_s), 1), rows.station_count, member.max() + 1
     cell, distinct = pd.factorize(np.ravel_multi_index(keys, sizes))
     result = cell_values(
-        cell, values[usable], len(distinct), variable, meaning.statistic, weights=own_s[usable]
+        cell, values[usable], len(distinct), variable, meaning.statistic, weights=covers_s[usable]
     )
-    is_whole = np.bincount(cell, own_s[usable], len(distinct)) >= period_s
+    is_whole = np.bincount(cell, covers_s[usable], len(distinct)) >= period_s
 
     rows.notes.append(f"forecasts: {name} is the {meaning.span} of its shorter leads")
     rows.count(f"values of {name} left out, as part of no whole period", chosen.sum() - is_whole[cell].sum())
@@ -154,8 +172,9 @@ def _whole_periods(
     return _Combined(run, end_lead_s[end], station, result[is_whole])
 
 
-def _in_seconds(pairs: tuple) -> dict[int, int]:
-    return {whole_seconds(lead): whole_seconds(period) for lead, period in pairs}
+def _in_seconds(pairs: tuple) -> pd.Series:
+    """Periods by lead."""
+    return pd.Series({whole_seconds(lead): whole_seconds(period) for lead, period in pairs}, dtype=float)
 
 
 def _check_size(rows: TableRows, layout: Layout, issue_s: np.ndarray, lead_s: np.ndarray) -> None:

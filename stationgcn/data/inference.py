@@ -113,7 +113,9 @@ def _default_step_s(evidence: Evidence, settings: Settings, stamps: dict[str, St
     if period_s <= spacing_s:
         return spacing_s
     if "forecasts" in stamps and stamps["forecasts"].phase(period_s) is None:
-        has_finer_leads = (evidence.lead_periods(target, most=period_s, alone=period_s) < period_s).any()
+        has_finer_leads = (
+            evidence.lead_periods(target, period_s=period_s, can_be_longer=False) < period_s
+        ).any()
         return period_s if has_finer_leads else spacing_s
     return period_s
 

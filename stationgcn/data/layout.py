@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,14 @@ class Layout:
         return {
             (table, name) for table, meanings in tables.items() for name in meanings if meanings[name].units
         }
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The options of `read_tables` that read files as training did."""
+        restarts = {
+            meaning.column: meaning.restarts for meaning in self.forecast.values() if meaning.restarts
+        }
+        return {"literal": self.literal, "restarts": restarts}
 
     def steps_of(self, times: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """The number of the step that each report counts toward, and whether it came before that ended."""

@@ -17,10 +17,12 @@ from stationgcn.data.evidence import Evidence
 from stationgcn.data.lead_periods import whole_seconds
 from stationgcn.data.meaning import ForecastMeaning, ObservedMeaning
 from stationgcn.data.time_step import Stamps
+from stationgcn.read.columns.quantities import quantity_named
 from stationgcn.read.units import Conversion, conversion, usual_spelling
 
 # Two spacings differ if one is more than so many times the other. Irregular reports blur smaller differences.
 DIFFERENT_SPACING = 1.5
+LEAST_SAMPLES = 4  # instants in a period; fewer miss the day's extremes by degrees
 STATISTIC_BY_POWER: dict[int, Statistic] = {1: "sum", -1: "mean"}  # a rate becomes an amount, or the reverse
 
 
@@ -64,63 +66,91 @@ class Matcher:
         convert = conversion(stated.units, units) or Conversion()
         return STATISTIC_BY_POWER.get(convert.period_power, stated.statistic)
 
+    def _usual_statistic(self, name: str, units: str | None) -> Statistic | None:
+        """Precipitation is summed, unless its units make it a rate. All else is of an instant."""
+        quantity = quantity_named(name)
+        kinds = self.settings.variable(name).kind, quantity and quantity.kind
+        if "precipitation" not in kinds:
+            return None
+        is_rate = (conversion(units, "mm") or Conversion()).period_power == 1
+        return "mean" if is_rate else "sum"
+
+    def _forecast_is_amount(self, name: str, units: str | None, statistic: Statistic | None) -> bool:
+        """Whether a value gathers the time since the lead before: a sum, or one that a period converts."""
+        convert = conversion(self.evidence.stated("forecasts", name).units, units) or Conversion()
+        return statistic == "sum" or convert.period_power != 0
+
     # Observations
 
     def _observed(self, name: str) -> ObservedMeaning:
+        """Reports make up steps, and pieces of one or more steps make up the period."""
         variable, stated = self.settings.variable(name), self.evidence.stated("observations", name)
-        spacing_s = self.evidence.spacing_s(name) or self.step_s
-        if spacing_s > self.step_s and not self.evidence.is_on_a_clock(name, spacing_s):
-            spacing_s = self.step_s
-        is_finer = DIFFERENT_SPACING * spacing_s < self.step_s
-        statistic = variable.statistic or stated.statistic or variable.usual_statistic
-        if statistic is None and (is_finer or variable.period):
-            statistic = "mean"
-        # A value that is alone in several steps stands for all of them.
-        piece_s = self.step_s * max(round((whole_seconds(stated.period) or spacing_s) / self.step_s), 1)
-        if statistic == "sum" and is_finer and whole_seconds(stated.period) > DIFFERENT_SPACING * spacing_s:
-            overlap = (
-                f"each covers {_words(whole_seconds(stated.period))}, but they come every {_words(spacing_s)}"
-            )
-            raise InputError(
-                f"observations: sums of {name} overlap: {overlap}; set `step: {_words(spacing_s)}`"
-            )
+        column, units = self.evidence.columns["observations"][name].name, self._units(name)
+        spacing_s = self._spacing_s(name)
+        several_a_step = DIFFERENT_SPACING * spacing_s < self.step_s
+        covers_s = whole_seconds(stated.period) or spacing_s
+        piece_s = self.step_s * max(round(covers_s / self.step_s), 1)
 
+        statistic = variable.statistic or stated.statistic or self._usual_statistic(name, units)
+        if statistic is None and (several_a_step or variable.period):
+            statistic = "mean"
         period_s = whole_seconds(variable.period) or (piece_s if statistic else 0)
         if self._is_paired(name) and not variable.period:
             statistic, period_s = self._as_coarse_as_forecasts(name, statistic, period_s, piece_s)
-        can_be_shorter = not (
-            is_finer or whole_seconds(stated.period) > period_s
-        )  # as a daily 12h minimum is
-        if period_s % piece_s and not (period_s < piece_s and can_be_shorter):
-            mend = "change it, or `step`"
+
+        if statistic == "sum" and several_a_step and covers_s > DIFFERENT_SPACING * spacing_s:
+            overlap = f"each covers {_words(covers_s)}, but they come every {_words(spacing_s)}"
             raise InputError(
-                f"variables.{name}.period: no whole number of observations of {_words(piece_s)}; {mend}"
+                f"observations: sums of {name} overlap: {overlap}; set `step: {_words(spacing_s)}`"
             )
-        has_routine_reports = statistic == "sum" and not is_finer
+        # A period may be shorter than the time between reports, as that of a night's minimum is.
+        is_one_report = period_s < piece_s and not several_a_step and whole_seconds(stated.period) <= period_s
+        if period_s % piece_s and not is_one_report:
+            fault = f"no whole number of observations of {_words(piece_s)}"
+            raise InputError(f"variables.{name}.period: {fault}; change it, or `step`")
+        if column != name and not stated.statistic:
+            self._check_enough_samples("observations", name, spacing_s)
+
+        has_routine_sums = statistic == "sum" and not several_a_step
         return ObservedMeaning(
-            column=self.evidence.columns["observations"][name].name,
-            units=self._units(name),
+            column=column,
+            units=units,
             statistic=statistic,
             period=_duration(period_s),
             piece=_duration(piece_s) if period_s > piece_s else None,
-            extras_are_subtotals=has_routine_reports
+            follows_each_station=statistic == "sum" and not stated.period and period_s >= piece_s,
+            extras_are_subtotals=has_routine_sums
             and self.evidence.extras_are_subtotals(name, self.step_s, self.offset_s),
         )
+
+    def _spacing_s(self, name: str) -> int:
+        """The usual time between reports. Rare ones at irregular times are taken as steps with gaps."""
+        spacing_s = self.evidence.spacing_s(name) or self.step_s
+        is_irregular = spacing_s > self.step_s and not self.evidence.is_on_a_clock(name, spacing_s)
+        return self.step_s if is_irregular else spacing_s
 
     def _as_coarse_as_forecasts(
         self, name: str, statistic: Statistic | None, period_s: int, piece_s: int
     ) -> tuple[Statistic | None, int]:
         """The statistic and period of a target's observations, which grow if all forecasts cover more."""
-        theirs = self._forecast_statistic(name, self._units(name))
-        if not (statistic or theirs):
+        units = self._units(name)
+        # The forecasts say what is wanted, unless the project does or the observations are sums.
+        wanted = statistic
+        if not self.settings.variable(name).statistic and statistic != "sum":
+            wanted = self._forecast_statistic(name, units) or statistic
+        if wanted is None:
             return statistic, period_s
-        is_sum = (statistic or theirs) == "sum"
-        lead_periods = self.evidence.lead_periods(name, most=None if is_sum else piece_s, alone=piece_s)
-        common_s = int(np.gcd.reduce(lead_periods.to_numpy()))
-        if common_s == 0 or common_s % piece_s:
-            return statistic, period_s
-        is_assumed = not (self.settings.variable(name).statistic or is_sum)  # a mean, for want of knowing
-        return theirs if theirs and is_assumed else statistic or theirs, common_s
+        is_amount = self._forecast_is_amount(name, units, wanted)
+        by_lead = self.evidence.lead_periods(name, period_s=piece_s, can_be_longer=is_amount)
+        common_s = int(np.gcd.reduce(by_lead.to_numpy()))
+        return (wanted, common_s) if common_s and not common_s % piece_s else (statistic, period_s)
+
+    def _check_enough_samples(self, table: str, name: str, spacing_s: float) -> None:
+        """Refuse to make a period's mean or extreme of a few instants."""
+        variable = self.settings.variable(name)
+        if variable.statistic != "sum" and LEAST_SAMPLES * spacing_s > whole_seconds(variable.period):
+            few = f"{variable.made_from} comes every {_words(int(spacing_s))}, too seldom to make {name}"
+            raise InputError(f"{table}: {few}; give them a column {name!r}, or more frequent values")
 
     # Forecasts
 
@@ -151,7 +181,9 @@ class Matcher:
         convert = conversion(stated.units, units)
         if not self._declared_units(name) and (convert is None or convert.period_power):
             units, convert = stated.units, None
-        statistic = variable.statistic or self._forecast_statistic(name, units) or variable.usual_statistic
+        statistic = (
+            variable.statistic or self._forecast_statistic(name, units) or self._usual_statistic(name, units)
+        )
         if variable.period:
             period_s = whole_seconds(variable.period)
             return self._forecast(name, units, statistic, period_s, self._ends_s(name, period_s))
@@ -167,15 +199,22 @@ class Matcher:
     ) -> ForecastMeaning:
         """Unless stated, a sum covers the time since the lead before, and all else at most the period."""
         column = self.evidence.columns["forecasts"][name].name
+        stated = self.evidence.stated("forecasts", name)
         if not period_s:
-            return ForecastMeaning(column=column, units=units, statistic=statistic)
-        is_open = statistic == "sum" and not self.settings.variable(name).period
-        by_lead = self.evidence.lead_periods(name, most=None if is_open else period_s, alone=period_s)
+            return ForecastMeaning(column=column, units=units, statistic=statistic, restarts=stated.restarts)
+        can_be_longer = (
+            self._forecast_is_amount(name, units, statistic) and not self.settings.variable(name).period
+        )
+        by_lead = self.evidence.lead_periods(name, period_s=period_s, can_be_longer=can_be_longer)
+        if column != name and not stated.statistic:
+            self._check_enough_samples("forecasts", name, by_lead.min())
         return ForecastMeaning(
             column=column,
             units=units,
             statistic=statistic or "mean",
             period=_duration(period_s),
+            can_be_longer=can_be_longer,
+            restarts=stated.restarts,
             ends=timedelta(seconds=ends_s),
             lead_periods=tuple(
                 (pd.Timedelta(seconds=lead), pd.Timedelta(seconds=own)) for lead, own in by_lead.items()

@@ -21,7 +21,9 @@ class Meaning(Section):
 class ObservedMeaning(Meaning):
     """Reports are first combined into steps, and those into periods if these are longer."""
 
-    piece: Duration | None = None  # what each of the values covers that a longer period is made of
+    piece: Duration | None = None  # the time between the values that a longer period is made of
+    # Whether a station's sums cover the time between its reports, which may differ from station to station.
+    follows_each_station: bool = False
     # Whether a report between two routine ones holds the total since the first, as a special METAR does.
     extras_are_subtotals: bool = False
 
@@ -31,6 +33,10 @@ class ForecastMeaning(Meaning):
 
     ends: Duration = timedelta(0)  # those periods end so long after a whole number of them since 1970
     lead_periods: tuple[tuple[Duration, Duration], ...] = ()  # each lead of training, and what it covered
+    can_be_longer: bool = (
+        False  # whether a lead covers all the time since the one before, even beyond the period
+    )
+    restarts: Duration | None = None  # how often its running total starts again within a run
     # Whether it is scored against the observations. A lead that covers more than the period is then left
     # out, unless it is one of `longer_leads`, which meet several periods of observations.
     is_paired: bool = False

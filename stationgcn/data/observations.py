@@ -13,11 +13,15 @@ from stationgcn.data.meaning import ObservedMeaning
 from stationgcn.data.resampling import LEAST_COVERAGE, cell_values, of_pieces
 from stationgcn.data.table_rows import TableRows
 from stationgcn.data.time_step import seconds
+from stationgcn.read.reading import listed
 
 MOST_STEPS = 5_000_000
 MOST_EMPTY_VALUES = 20_000_000  # in an array that a few stray times stretch
 LONG_AXIS_STEPS = 100_000  # from here on, stray times are looked for however small the array
 STRAY_GAP_SHARE = 0.9  # of the time axis; one gap so long is taken for a stray time
+# A station reports only every few steps if this share of its gaps are multiples of its usual one.
+LEAST_ON_THE_CLOCK = 0.95
+LEAST_GAPS = 10  # to judge that by
 MOST_SINGLE_REPORTS = 0.25  # share of its steps with one report, at a station that counts as having two
 
 
@@ -49,6 +53,7 @@ def observed_array(
         usual_reports.copy(),
     )
     for name, series, usual in zip(layout.variables, observed, usual_reports, strict=True):
+        is_new = np.isnan(usual)
         meaning, variable = layout.observed[name], settings.variable(name)
         values = rows.conversion(name, meaning)(rows.values(name, meaning))
         if is_between.any():
@@ -61,8 +66,10 @@ def observed_array(
                 series[too_few] = np.nan
         else:
             series.ravel()[cell] = values
-        if meaning.period and meaning.piece and meaning.period > meaning.piece:
-            series[:] = _over_period(series, name, variable, layout, rows)
+        if meaning.follows_each_station:
+            _note_sparse_stations(series, usual, is_new)
+        if meaning.period:
+            _bring_to_period(series, _strides(usual, meaning, layout), name, variable, layout, rows)
 
     if is_between.any() and steps > 1 and np.isnan(observed[:, -1]).all():  # that step has only just begun
         observed = observed[:, :-1]
@@ -101,32 +108,74 @@ def _combined_reports(
 def _usual_count(counts: np.ndarray) -> np.ndarray:
     """[station]: the median of [time, station] over the steps with any report; NaN if there is none."""
     steps_with_reports = (counts > 0).sum(axis=0)
-    middle = len(counts) - 1 - (steps_with_reports - 1).clip(0) // 2
-    median = np.take_along_axis(np.sort(counts, axis=0), middle[None], axis=0)[0]
+    median = pd.DataFrame(counts).where(counts > 0).quantile(0.5, interpolation="higher").to_numpy()
     # Reports every 40 minutes give an hour one and two in turn. One is then no gap.
     often_one = (counts == 1).sum(axis=0) > MOST_SINGLE_REPORTS * steps_with_reports
-    return np.select([steps_with_reports == 0, (median == 2) & often_one], [np.nan, 1], median)
+    return np.where((median == 2) & often_one, 1, median)
 
 
-def _over_period(
-    series: np.ndarray, name: str, variable: Variable, layout: Layout, rows: TableRows
-) -> np.ndarray:
-    """At every step, the value of the period that ends then; missing if that began before the record."""
-    meaning, (low, high) = layout.observed[name], variable.bounds
-    assert meaning.period and meaning.piece
-    impossible = (series < low) | (series > high)
+def _note_sparse_stations(series: np.ndarray, usual: np.ndarray, is_new: np.ndarray) -> None:
+    """In `usual`, give each new station one report a step, or a share if it reports every few steps."""
+    known = np.isfinite(series)
+    reports = known.sum(axis=0)
+    undecided = is_new & ~(usual > 1) & (reports > LEAST_GAPS)
+    usual[undecided] = 1
+    in_a_row = (known[1:] & known[:-1]).sum(axis=0)
+    for station in np.flatnonzero(undecided & (in_a_row <= (1 - LEAST_ON_THE_CLOCK) * reports)):
+        gaps = np.diff(np.flatnonzero(known[:, station]))
+        usual_gap = np.quantile(gaps, 0.5, method="lower")
+        if np.mean(gaps % usual_gap == 0) >= LEAST_ON_THE_CLOCK:
+            usual[station] = 1 / usual_gap
+
+
+def _strides(usual: np.ndarray, meaning: ObservedMeaning, layout: Layout) -> np.ndarray:
+    """[station]: how many steps each of its values covers."""
+    assert meaning.period
+    of_network = max((meaning.piece or meaning.period) // layout.step, 1)
+    if not meaning.follows_each_station:
+        return np.full(len(usual), of_network)
+    return np.where(np.isnan(usual), of_network, np.maximum(1 / usual, 1)).round().astype(int)
+
+
+def _bring_to_period(
+    series: np.ndarray, strides: np.ndarray, name: str, variable: Variable, layout: Layout, rows: TableRows
+) -> None:
+    """In place, give every step the value of the period that ends then."""
+    meaning = layout.observed[name]
+    assert meaning.period
+    steps = max(meaning.period // layout.step, 1)
+    too_long = steps % strides > 0
+    if lost := np.isfinite(series[:, too_long]).sum():
+        stations = listed(rows.frame["station"][too_long[rows.station]].unique())
+        rows.count(
+            f"values of {name} left out, since {stations} report too seldom for a {meaning.span}", lost
+        )
+        series[:, too_long] = np.nan
+    if not (is_finer := ~too_long & (strides < steps)).any():
+        return
+
+    low, high = variable.bounds
+    impossible = ((series < low) | (series > high)) & is_finer
     rows.count(f"impossible values of {name} left out of its periods", impossible.sum())
-    series = np.where(impossible, np.nan, series)
-
-    stride = meaning.piece // layout.step
-    first = min((meaning.period - meaning.piece) // layout.step, len(series))
-    pieces = [series[start : len(series) - first + start] for start in range(0, first + 1, stride)]
-    result = np.full(series.shape, np.nan, np.float32)
-    result[first:] = of_pieces(pieces, meaning.statistic, circular=variable.kind == "direction")
+    series[impossible] = np.nan
+    reported = np.isfinite(series[steps:])
+    for stride in np.unique(strides[is_finer]):
+        stations = strides == stride
+        series[:, stations] = _rolled(series[:, stations], steps, stride, meaning, variable)
     rows.notes.append(f"observations: {name} is the {meaning.span} up to each step")
-    too_few = np.isnan(result[first:]) & np.isfinite(series[first:])
+    too_few = reported & np.isnan(series[steps:])
     rows.count(f"periods of {name} left missing, with under 3/4 of their steps", too_few.sum())
-    return result
+
+
+def _rolled(
+    series: np.ndarray, steps: int, stride: int, meaning: ObservedMeaning, variable: Variable
+) -> np.ndarray:
+    """The statistic of every `stride`-th of the last `steps`; missing if they began before the record."""
+    first = min(steps - stride, len(series))
+    pieces = [series[start : len(series) - first + start] for start in range(0, first + 1, stride)]
+    rolled = np.full(series.shape, np.nan, np.float32)
+    rolled[first:] = of_pieces(pieces, meaning.statistic, circular=variable.kind == "direction")
+    return rolled
 
 
 def _check_span(rows: TableRows, steps: int, layout: Layout) -> None:

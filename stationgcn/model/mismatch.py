@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from stationgcn.config.errors import InputError
-from stationgcn.config.schema import format_duration
+from stationgcn.config.schema import format_duration, format_time_of_day
 from stationgcn.data.layout import Layout
-from stationgcn.data.lead_periods import lead_gaps, whole_seconds
+from stationgcn.data.lead_periods import lead_gaps, usual_gaps, whole_seconds
 from stationgcn.data.series import position_in, rows_at
 from stationgcn.data.unit_mismatch import compare_sides
 from stationgcn.read.columns.quantities import quantity_named
@@ -26,7 +26,8 @@ def check_sides(data: xr.Dataset, tables: Tables, layout: Layout, target: str) -
     longer = np.array([lead for lead, _ in meaning.longer_leads], "timedelta64[s]")
     observed, forecast = _pairs(data, target)
     if meaning.is_paired and not np.isfinite(data["forecast"].sel(predictor=target)).any():
-        mend = f"set `day_starts`, or the `period` of {target}, to what the leads add up to"
+        ends = format_time_of_day(meaning.ends % timedelta(days=1))
+        mend = f"those end at {ends}: check each `timezone`, or with finer observations set `day_starts`"
         raise InputError(
             f"{tables.place('forecasts')}: no run covers a whole {meaning.span} of {target}; {mend}"
         )
@@ -49,7 +50,7 @@ def check_sides(data: xr.Dataset, tables: Tables, layout: Layout, target: str) -
             mends.append(f"`units: {{{column}: {units}}}` under `{table}`")
     if mismatch.is_of_units and mends:
         raise InputError(f"{differ}; say what they are in, with {' and '.join(mends)}")
-    return [f"{differ}. That is learned as bias; if it is not, check their `units` and `period`"]
+    return [f"{differ}. That is learned as bias; if it is not, check their `units`, `kind` and `period`"]
 
 
 def stated_mismatch(history: xr.Dataset, tables: Tables, layout: Layout, target: str) -> str | None:
@@ -75,17 +76,18 @@ def carried_mismatch(history: xr.Dataset, layout: Layout, target: str) -> str | 
     mismatch = compare_sides(observed.ravel(), forecast.ravel(), may_be_temperature=is_temperature)
     if mismatch and mismatch.is_of_units:
         return f"forecasts and observations that differ {mismatch.description}"
-    if layout.observed[target].statistic != "sum":
+    quantity = quantity_named(target)
+    if layout.observed[target].statistic != "sum" and not (quantity and quantity.kind == "precipitation"):
         return None
 
     # A total is taken to cover the time since the lead before, if its amount is nearer to that.
     observed_s, lead_s = _spacing_s(history, layout, target), history["lead"].values.astype(np.int64)
-    gaps = lead_gaps(np.isfinite(forecast).any(axis=-1), lead_s).reindex(lead_s)
+    gaps = usual_gaps(lead_gaps(np.isfinite(forecast).any(axis=-1), lead_s)).reindex(lead_s)
     is_pair = np.isfinite(observed) & np.isfinite(forecast)
     for gap_s in set(gaps.dropna()) - {observed_s}:
         pairs = is_pair & (gaps == gap_s).to_numpy()[:, None]
         forecast_total = forecast[pairs].sum()
-        midway = np.sqrt(gap_s / observed_s) * observed[pairs].sum()
+        midway = np.sqrt(gap_s / observed_s) * observed[pairs].sum()  # as a factor, between the two spans
         if forecast_total > midway if gap_s > observed_s else forecast_total < midway:
             return _two_spans(gap_s, observed_s)
     return None

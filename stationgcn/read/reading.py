@@ -1,8 +1,9 @@
 """What every stage of reading one table needs: its options, and a way to refuse or to leave a note."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,9 @@ class Reading:
     # For a model of format 1: take numbers and stamps as they stand, and a grid's nearest point. What the
     # file states is still noted, but does not change them.
     literal: bool = False
+    # How often each running total restarts, as a model's training found; `None` has the rows show it.
+    restarts: Mapping[str, timedelta] | None = None
+    declared_units: Mapping[str, str] = field(default_factory=dict)  # the project's, by variable
     stated: dict[str, Stated] = field(default_factory=dict)  # by the header of a column of one file
     first_line: int | None = None  # of the row labelled 0, in files that have lines
     decimal: str = "."  # the mark that the file's other numbers use

@@ -1,6 +1,8 @@
 """From a project's sources to checked tables."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import pandas as pd
@@ -21,11 +23,22 @@ from stationgcn.read.tables import Tables, add_table, variables_in
 _MARGIN = pd.Timedelta(days=2)  # covers a zone's offset and the report before the first one wanted
 
 
-def read_tables(project: Project, *, since: pd.Timestamp | None = None, literal: bool = False) -> Tables:
-    """Read all sources. Rows from before `since` may be left out. For `literal`, see `Reading`."""
+def read_tables(
+    project: Project,
+    *,
+    since: pd.Timestamp | None = None,
+    literal: bool = False,
+    restarts: Mapping[str, timedelta] | None = None,
+) -> Tables:
+    """Read all sources. Rows from before `since` may be left out.
+
+    `literal` and `restarts` are for reading as a trained model does; see `Reading`.
+    """
     tables = Tables()
     for table in SOURCES:
-        readings = [replace(reading, literal=literal) for reading in readings_of(project, table)]
+        readings = [
+            replace(reading, literal=literal, restarts=restarts) for reading in readings_of(project, table)
+        ]
         if readings:
             parts = [read_rows(one, project.folder, sites=tables.stations, since=since) for one in readings]
             tables = add_table(tables, parts)
@@ -84,7 +97,10 @@ def _reading_of(project: Project, table: str, source: Source) -> Reading:
 
     wanted = () if table == "stations" else tuple(dict.fromkeys([*project.targets, *project.named_variables]))
     other_paths = tuple(other.path for _, other in all_sources)
-    return Reading(table, source, label(source.path), wanted, tuple(withheld), other_paths)
+    units = {name: variable.units for name, variable in project.variables.items() if variable.units}
+    return Reading(
+        table, source, label(source.path), wanted, tuple(withheld), other_paths, declared_units=units
+    )
 
 
 def _same_table(one: Source, other: Source) -> bool:

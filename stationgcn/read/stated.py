@@ -17,4 +17,5 @@ class Stated:
     period: pd.Timedelta | None = None  # of every value
     # A forecast's period by lead, where they differ. For a total since the run began it is the lead itself.
     lead_periods: Mapping[pd.Timedelta, pd.Timedelta] = field(default_factory=dict)
+    restarts: pd.Timedelta | None = None  # how often a forecast's running total starts again within a run
     is_rescaled: bool = False  # by `scale` or `offset`, which bring it to the project's units

@@ -10,7 +10,7 @@ from stationgcn.config.source import Source
 from stationgcn.read.columns.cells import coded
 from stationgcn.read.columns.layouts import arrange
 from stationgcn.read.columns.names import COORDINATES, KEYS, USUAL, find, plain
-from stationgcn.read.columns.rows import Rows, joined_rows
+from stationgcn.read.columns.rows import Rows, joined_rows, with_units_of_their_own
 from stationgcn.read.reading import Reading
 from stationgcn.read.repeats import merge_repeats
 from stationgcn.read.sites import add_sites, joined, respellings, sites_in
@@ -86,7 +86,7 @@ def add_table(tables: Tables, sources: list[Rows]) -> Tables:
         rows = checked[0]
         if len(checked) > 1:
             readings.append(Reading(table, Source(path=place), place))
-            rows = joined_rows(checked, readings[-1])
+            rows = joined_rows(with_units_of_their_own(checked), readings[-1])
             rows = replace(rows, frame=merge_repeats(rows.frame, KEYS[table], rows.labels, rows.reading))
         frame = rows.frame.reset_index(drop=True)
         ids = {key: _as_text(frame[key]) for key in ("station", "member") if key in frame}

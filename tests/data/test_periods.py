@@ -346,3 +346,79 @@ def test_the_mend_for_a_feed_that_silently_changed_its_units_works(project_of, s
         model.predict_tables(read_tables(project_of(IN_KELVIN, target="temperature", seen=stated)))
     mended = read_tables(project_of(IN_KELVIN, target="temperature", seen=stated, issued=mend))
     pd.testing.assert_frame_equal(model.predict_tables(mended), expected, atol=1e-3)
+
+
+# Networks and runs that are not all alike
+
+
+def pairs_of(project):
+    forecasts, observations = (seen_by_the_model(project, table) for table in ("forecasts", "observations"))
+    return forecasts.merge(observations, on=["station", "time"], suffixes=("", "_observed")).dropna()
+
+
+@pytest.mark.parametrize("slow", [["S1"], ["S1", "S2", "S3", "S4"]])
+@pytest.mark.parametrize(("spans", "step"), [(SIX_HOURLY, "1h"), (dict.fromkeys(range(1, 25), 1), "1d")])
+def test_hourly_and_six_hourly_gauges_each_meet_their_own_span(project_of, slow, spans, step):
+    totals = perfect("rain", SIX_HOURLY).drop(columns="issue_time")
+    seen = WEATHER.observations[["station", "time", "rain"]]
+    mixed = pd.concat([seen[~seen["station"].isin(slow)], totals[totals["station"].isin(slow)]])
+    pairs = pairs_of(project_of(perfect("rain", spans), mixed, target="rain", step=step))
+    assert pairs["station"].nunique() == 5
+    np.testing.assert_allclose(pairs["rain"], pairs["rain_observed"], atol=1e-3)
+
+
+def test_a_gauge_that_reports_too_seldom_for_the_period_is_left_out_by_name(project_of):
+    totals = perfect("rain", SIX_HOURLY).drop(columns="issue_time").query("station == 'S1'")
+    mixed = pd.concat([WEATHER.observations[["station", "time", "rain"]].query("station != 'S1'"), totals])
+    project = project_of(perfect("rain", {1: 1, 2: 1}), mixed, target="rain")
+    assert set(pairs_of(project)["station"]) == {"S2", "S3", "S4", "S5"}
+    assert any("S1 report too seldom for a 1h sum" in note for note in inspect_project(project).notes)
+
+
+def test_runs_with_another_spacing_and_nothing_at_lead_zero_meet_no_wrong_span(project_of):
+    hourly_runs = perfect("rain", dict.fromkeys(range(1, 7), 1))
+    slower_runs = perfect("rain", {3: 3, 6: 3}, runs=RUNS + 12 * HOUR)
+    at_the_start = perfect("rain", {0: 1}).assign(rain=0.0)
+    pairs = pairs_of(project_of(pd.concat([hourly_runs, slower_runs, at_the_start]), target="rain"))
+    assert len(pairs) == len(hourly_runs)
+    np.testing.assert_allclose(pairs["rain"], pairs["rain_observed"], atol=1e-3)
+
+
+def test_a_model_reads_a_lone_run_by_its_own_spacing_and_the_restarts_of_training(project_of):
+    def lone_run(amounts):
+        run = pd.DataFrame({"station": "S1", "issue_time": RUNS[-1], "rain": amounts.values()})
+        return run.assign(time=RUNS[-1] + pd.to_timedelta(list(amounts), "h"))
+
+    project = project_of(perfect("rain", {3: 3, 6: 6, 9: 3, 12: 6}), issued=TOTALS, target="rain")
+    model = train(read_tables(project), project.settings).model
+    never_falls = project_of(lone_run({3: 0.0, 6: 1, 9: 2, 12: 4}), issued=TOTALS, target="rain")
+    assert model.predict_tables(read_tables(never_falls, **model.layout.reading))["raw"].tolist() == [
+        0,
+        1,
+        2,
+        2,
+    ]
+
+    assert model.predict(lone_run(dict.fromkeys(range(1, 13), 1.0)))["raw"].tolist() == [3] * 4
+    assert model.predict(lone_run({3: 1.0, 6: 1, 12: 1}))["raw"].tolist() == [1] * 3
+    assert model.predict(lone_run({6: 1.0, 12: 1})).empty
+
+
+def test_rates_and_amounts_meet_over_the_same_span(project_of):
+    in_mm_per_hour = {"units": {"rain": "mm/h"}}
+    pairs = pairs_of(
+        project_of(
+            perfect("rain", SIX_HOURLY), target="rain", seen=in_mm_per_hour, issued={"units": {"rain": "mm"}}
+        )
+    )
+    np.testing.assert_allclose(pairs["rain"], pairs["rain_observed"], atol=1e-3)
+    np.testing.assert_allclose(
+        pairs["rain"].mean(), perfect("rain", SIX_HOURLY)["rain"].mean() / 6, rtol=1e-4
+    )
+
+
+def test_a_daily_extreme_is_not_made_of_one_instant_a_day(project_of):
+    with pytest.raises(InputError, match="temperature comes every 1d, too seldom to make tmin"):
+        inspect_project(
+            project_of(perfect("temperature", {24: 1, 48: 1}), target="tmin", variables=DAILY_MINIMUM)
+        )

@@ -123,3 +123,20 @@ def test_keep_passes_over_a_loggers_own_coordinates(project):
     Path("o.csv").write_text("station,time,t,Latitude,Longitude\nA,2024-01-13,1,5200.0,00500.0\n")
     tables = read_tables(project(stations="s.csv", observations={"path": "o.csv", "keep": []}))
     assert tables.stations["latitude"].tolist() == [52]
+
+
+@pytest.mark.parametrize("first", [{}, {"scale": {"t": 1.0}}])
+def test_a_source_that_states_no_units_has_the_projects_and_not_another_sources(project, first):
+    Path("a.csv").write_text("station,time,t\nA,2024-01-13,4\n")
+    Path("b.csv").write_text("station,time,t\nB,2024-01-13,50\n")
+    sources = [{"path": "a.csv", **first}, {"path": "b.csv", "units": {"t": "degF"}}]
+    (objection,) = read_tables(project(observations=sources)).objections
+    assert "`variables.t.units`" in objection
+    tables = read_tables(project(observations=sources, variables={"t": {"units": "degC"}}))
+    assert tables.observations["t"].tolist() == [4, 10] and not tables.objections
+
+
+def test_mixed_units_that_could_be_any_variables_draw_an_objection_whose_mend_works(read):
+    content = "station,time,t,p,unit\nA,2024-01-13,4,990,C\nA,2024-01-14,5,991,C\nB,2024-01-13,50,992,F\n"
+    (objection,) = read(content).objections
+    assert read(content, **mends_in(objection)[0]).observations["t"].tolist() == [4, 5, 10]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stationgcn.config.schema import format_duration
 from stationgcn.data.bounds import physical_bounds
-from stationgcn.data.lead_periods import RunsAndLeads, own_periods, whole_seconds
+from stationgcn.data.lead_periods import RunsAndLeads, stated_periods, usual_gaps, whole_seconds
 from stationgcn.data.unit_mismatch import compare_sides
 from stationgcn.operate.starter.drafts import Draft
 from stationgcn.read.columns.names import find, plain
@@ -137,8 +137,8 @@ def _lead_period(header: str, forecasts: Draft) -> pd.Timedelta | None:
         forecasts.options.setdefault("running_totals", []).append(header)
         forecasts.doubts.append(f"{header} never falls within a run, so it is taken for a running total")
         rows[header] = changes.fillna(rows[header])
-    gaps = RunsAndLeads.of(rows).gaps(rows[header].to_numpy(float))
-    periods = set(own_periods(gaps, stated, {}, most=None, alone=0)) - {0}
+    gaps = usual_gaps(RunsAndLeads.of(rows).gaps(rows[header].to_numpy(float)))
+    periods = set(stated_periods(stated, gaps.index).fillna(gaps).dropna()) - {0}
     return pd.Timedelta(seconds=periods.pop()) if len(periods) == 1 else None
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from stationgcn.read.columns.cells import distinct, is_spelled_as
 from stationgcn.read.columns.names import REPEAT_MARK, find, plain, require
 from stationgcn.read.columns.rows import in_units
-from stationgcn.read.reading import Reading
+from stationgcn.read.reading import Reading, listed
 from stationgcn.read.stated import Stated
 from stationgcn.read.units import usual_spelling
 
@@ -37,6 +37,7 @@ def with_stated_units(
         return values, replace(stated, units=usual_spelling(source.units[name]) or source.units[name])
     column = _companion(header, UNITS_WORDS, list(raw.columns), list(chosen.values()))
     if column is None:
+        _object_to_unassigned_units(raw, name, reading)
         return values, replace(stated, units=_known(stated.units, name, reading))
 
     codes, cells = distinct(raw[column])
@@ -44,10 +45,24 @@ def with_stated_units(
     row_units = spellings.to_numpy()[codes]
     found = pd.Series(row_units[np.isfinite(values)]).value_counts().index.tolist()  # the commonest first
     values = values.copy() if len(found) > 1 else values
+    if len(found) > 1:
+        unknown = pd.isna(row_units) & np.isfinite(values)
+        reading.count(
+            f"values of {name} left out, since {column} does not say which of its units", unknown.sum()
+        )
+        values[unknown] = np.nan
     for other in found[1:]:
         rows = row_units == other
         values[rows] = in_units(values[rows], other, found[0], f"{name}, by the column {column!r},", reading)
     return values, replace(stated, units=_known(found[0] if found else None, name, reading))
+
+
+def _object_to_unassigned_units(raw: pd.DataFrame, name: str, reading: Reading) -> None:
+    """A bare column of units, beside several variables, that holds several: some variable is mixed."""
+    bare = [header for header in raw if plain(_without_mark(header)) in UNITS_WORDS]
+    if len(bare) == 1 and name in reading.wanted[:1] and (units := raw[bare[0]].dropna().unique()).size > 1:
+        mend = "choose one with `where`, or let it be that of one variable alone with `keep: []`"
+        reading.object_to(f"{bare[0]!r} holds {listed(units)}, but not for which variable; {mend}")
 
 
 def masked_by_flags(

@@ -8,6 +8,7 @@ import pandas as pd
 from stationgcn.config.schema import format_duration
 from stationgcn.read.columns.rows import Rows
 from stationgcn.read.columns.times import usual_spacing
+from stationgcn.read.reading import Reading
 from stationgcn.read.stated import Stated
 
 # A gauge's total
@@ -37,7 +38,7 @@ def apply_intervals(rows: Rows) -> Rows:
             stated[name] = replace(own, statistic="sum", period=None)
         elif name in source.running_totals or (_periods_overlap(own) and not reading.literal):
             if not _periods_overlap(own):
-                own = replace(own, statistic="sum", lead_periods=_periods_of_total(frame, name))
+                own = _as_total(frame, name, own, reading)
             frame[name], stated[name] = _since_the_lead_before(frame, name, own)
             reading.note(f"{name} runs on from lead to lead; each lead now holds its own part")
         elif source.interval and not own.lead_periods:
@@ -70,17 +71,21 @@ def _gauge_amounts(frame: pd.DataFrame, name: str, interval: pd.Timedelta) -> pd
     return rise.mask(after_gap & (rise > 0))
 
 
-def _periods_of_total(frame: pd.DataFrame, name: str) -> dict[pd.Timedelta, pd.Timedelta]:
-    """What a forecast's total covers at each lead. It starts with the run, and may restart regularly."""
+def _as_total(frame: pd.DataFrame, name: str, stated: Stated, reading: Reading) -> Stated:
+    """A forecast's running total starts with its run, and may restart regularly."""
+    restarts = _restarts(frame, name) if reading.restarts is None else reading.restarts.get(name)
+    leads = pd.TimedeltaIndex((frame["time"] - frame["issue_time"]).unique())
+    periods = {lead: lead % restarts or min(restarts, lead) if restarts else lead for lead in leads}
+    return replace(stated, statistic="sum", lead_periods=periods, restarts=restarts)
+
+
+def _restarts(frame: pd.DataFrame, name: str) -> pd.Timedelta | None:
+    """How often a forecast's total starts again, judged by the leads after which it falls."""
     now, before = _with_the_row_before(frame, name)
     lead_before = before["time"] - now["issue_time"]
     falls = (before[name] - now[name]).clip(lower=0).groupby(lead_before).mean()
-    restarts = falls.index[(falls > RESTART_SHARE * now[name].mean()) & (falls.index > NO_TIME)]
-    leads = pd.TimedeltaIndex((now["time"] - now["issue_time"]).unique())
-    if restarts.empty:
-        return dict(zip(leads, leads, strict=True))
-    bucket = pd.Timedelta(seconds=np.gcd.reduce(restarts.total_seconds().astype(int)))
-    return {lead: lead % bucket or min(bucket, lead) for lead in leads}
+    leads = falls.index[(falls > RESTART_SHARE * now[name].mean()) & (falls.index > NO_TIME)]
+    return pd.Timedelta(seconds=np.gcd.reduce(leads.total_seconds().astype(int))) if len(leads) else None
 
 
 def _periods_overlap(stated: Stated) -> bool:
@@ -109,7 +114,7 @@ def _since_the_lead_before(frame: pd.DataFrame, name: str, stated: Stated) -> tu
     earlier_part = earlier_part.where(per_row(shares_start).astype(bool), 0)
     if stated.statistic == "sum":
         own_part = (now[name] - earlier_part).clip(lower=0)  # packing can make a total fall a little
-    else:
+    else:  # mean × period = earlier mean × earlier period + own mean × own period
         earlier_share = per_row((period - own_period) / own_period.where(own_period > NO_TIME))
         own_part = now[name] + (now[name] - earlier_part) * earlier_share
     return own_part, replace(stated, period=None, lead_periods=own_period.to_dict())

@@ -29,7 +29,7 @@ QUANTITIES = (
     ),
     Quantity(
         "precipitation",
-        r"rain(fall)?(mm)?|precip\w*|prcp|tp|apcp|totalprecipitation|niederschlag\w*hoehe",
+        r"rain(fall)?(mm)?|precip(itation)?(amount|sum|total|mm)?|prcp|tp|apcp|totalprecipitation|niederschlag\w*hoehe",
         kind="precipitation",
     ),
     Quantity(

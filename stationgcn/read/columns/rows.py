@@ -7,10 +7,10 @@ import pandas as pd
 
 from stationgcn.config.schema import format_duration
 from stationgcn.read.columns.cells import far_codes, is_among
-from stationgcn.read.columns.names import find
+from stationgcn.read.columns.names import find, plain
 from stationgcn.read.reading import Reading
 from stationgcn.read.stated import Stated
-from stationgcn.read.units import conversion
+from stationgcn.read.units import conversion, usual_spelling
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,27 @@ def joined_rows(parts: list[Rows], reading: Reading) -> Rows:
     return Rows(pd.concat(frames, ignore_index=True), stated, labels, reading)
 
 
+def with_units_of_their_own(sources: list[Rows]) -> list[Rows]:
+    """Sources of one table, ready to be joined. One that states no units for a variable has the project's.
+
+    If the project has none either, while another source does, there is no telling what it is in.
+    """
+    with_units = {plain(name) for source in sources for name, own in source.stated.items() if own.units}
+    settled = []
+    for source in sources:
+        stated, reading = dict(source.stated), source.reading
+        for name in (
+            name for name, own in source.stated.items() if not own.units and plain(name) in with_units
+        ):
+            if declared := reading.declared_units.get(name):
+                stated[name] = replace(stated[name], units=usual_spelling(declared) or declared)
+            else:
+                mend = f"give `variables.{name}.units`, which this source is then taken to be in"
+                reading.object_to(f"another source states the units of {name}, but this one does not; {mend}")
+        settled.append(replace(source, stated=stated))
+    return settled
+
+
 def in_units(
     values: np.ndarray, given: str | None, wanted: str | None, name: str, reading: Reading
 ) -> np.ndarray:
@@ -56,7 +77,7 @@ def in_units(
 
 
 def _merged(earlier: Stated, later: Stated, name: str, reading: Reading) -> Stated:
-    """Reports may differ in their period, as they may in their spacing. The longest is noted."""
+    """Where reports differ in their period, each station's spacing must tell it."""
     if earlier.statistic and later.statistic and earlier.statistic != later.statistic:
         both = f"a {later.statistic} here and a {earlier.statistic} in an earlier file"
         raise reading.error(f"{name} is {both}; give each its own name under `columns`")
@@ -69,6 +90,6 @@ def _merged(earlier: Stated, later: Stated, name: str, reading: Reading) -> Stat
         earlier,
         units=earlier.units or later.units,
         statistic=earlier.statistic or later.statistic,
-        period=max(filter(None, [earlier.period, later.period]), default=None),
+        period=earlier.period if earlier.period == later.period else None,
         lead_periods={**earlier.lead_periods, **later.lead_periods},
     )

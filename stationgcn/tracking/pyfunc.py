@@ -20,7 +20,7 @@ from stationgcn.model.model import Model
 DATA = "data/model"  # where MLflow puts the model's own folder
 VERSION_FILE = "version.txt"  # written apart, since the registry numbers a model only once it is stored
 REQUIRED = (
-    "filelock fsspec geopy numpy pandas pint pyarrow pydantic pyproj pyyaml scikit-learn scipy threadpoolctl "
+    "filelock geopy numpy pandas pint pyarrow pydantic pyproj pyyaml scikit-learn scipy threadpoolctl "
     "torch xarray"
 )
 

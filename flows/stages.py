@@ -102,7 +102,7 @@ def publish(project: Project, job: str, summary: str) -> None:
 def announce(project: Project, event: str, message: str, **payload: object) -> None:
     """Emit `stationgcn.EVENT`, for automations to act on."""
     resource = {
-        "prefect.resource.id": f"stationgcn.config.project.{project.name}",
+        "prefect.resource.id": f"stationgcn.project.{project.name}",
         "prefect.resource.name": project.name,
     }
     emit_event(f"stationgcn.{event}", resource, payload={"message": message, **payload})

@@ -147,7 +147,7 @@ def test_an_alarm_is_an_exit_status_and_an_event(trained, network, stationgcn, p
     assert status == 3 and "ALARM: the raw forecast's bias jumped by +" in output
     query = {"filter": {"event": {"prefix": ["stationgcn.alarm.bias-jump"]}}}
     event, *_ = wait_for(lambda: httpx.post(f"{prefect_server}/events/filter", json=query).json()["events"])
-    assert (
-        event["resource"]["prefect.resource.name"] == "tiny" and "2024-05-26" in event["payload"]["message"]
-    )
+    assert event["resource"]["prefect.resource.id"] == "stationgcn.project.tiny"
+    assert event["resource"]["prefect.resource.name"] == "tiny"
+    assert "2024-05-26" in event["payload"]["message"]
     assert scheduled("verify", trained, return_state=True).name == "Alarm"

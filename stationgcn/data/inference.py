@@ -69,12 +69,12 @@ def infer_layout(tables: Tables, settings: Settings, *, main_table: str = "obser
 
 def _checked_observations(tables: Tables, main_table: str) -> pd.DataFrame:
     if (observations := tables.observations) is None or not len(observations):
-        raise InputError(f"{tables.place('observations')}: no rows; training needs observations")
+        raise tables.refusal_as_empty("observations", "training needs observations")
     if tables.stations is None or tables.stations[COORDINATES[:2]].isna().any(axis=1).all():
         place = tables.places.get("stations", tables.place("observations"))
         raise InputError(f"{place}: no latitude and longitude; give them in `stations` or in the rows")
     if (main_rows := getattr(tables, main_table)) is None or not len(main_rows):
-        raise InputError(f"{tables.place(main_table)}: no rows; this task needs {main_table}")
+        raise tables.refusal_as_empty(main_table, f"this task needs {main_table}")
     return observations
 
 

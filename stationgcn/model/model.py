@@ -189,6 +189,7 @@ class Model:
         for `fill`.
         """
         tables = self._without_known_sites(split_rows(rows))
+        self._refuse_if_empty(tables)
         with limited_threads(self.settings.training.threads):
             given, joined = self._tasks_on(tables)
             if stations := given.record.data.attrs["without_coordinates"]:
@@ -210,6 +211,7 @@ class Model:
         With neither, the latest issue, or for `fill` the whole record. `baselines` adds their columns, and
         `rivals` one for each. `attrs["notes"]` says what was merged, dropped or masked.
         """
+        self._refuse_if_empty(tables)
         shown = self.baselines if baselines else self.task.shown_baselines
         with limited_threads(self.settings.training.threads):
             given, joined = self._tasks_on(tables)
@@ -229,6 +231,11 @@ class Model:
         same_sites = data.variables["site"].equals(self.history.variables["site"])
         neighbours = self._neighbours if same_sites else Neighbours(self._link(data))
         return self.task(Record(data, self.transforms, self.timing, neighbours, self.layout.forecast), target)
+
+    def _refuse_if_empty(self, tables: Tables) -> None:
+        needed = self.task.main_table
+        if (rows := getattr(tables, needed)) is not None and rows.empty:
+            raise tables.refusal_as_empty(needed, f"task {self.settings.task!r} needs {needed}")
 
     def _tasks_on(self, tables: Tables) -> tuple[Task, Task]:
         """On the tables alone, which say what to predict; and on those joined to the history."""

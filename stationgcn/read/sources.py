@@ -10,6 +10,7 @@ import pandas as pd
 from stationgcn.config.errors import InputError
 from stationgcn.config.project import SOURCES, Project
 from stationgcn.config.source import Source
+from stationgcn.read.clock import DATED_BY, until_now
 from stationgcn.read.columns.intervals import apply_intervals
 from stationgcn.read.columns.layouts import arrange
 from stationgcn.read.columns.names import USUAL, find, fits
@@ -47,11 +48,12 @@ def read_tables(
 
 def latest_time(project: Project, table: str) -> pd.Timestamp:
     """The newest issue time of `forecasts`, or the newest time of `observations`. UTC, no zone."""
-    role = "issue_time" if table == "forecasts" else "time"
+    role = DATED_BY[table]
     readings = readings_of(project, table)
     newest = [time for reading in readings if (time := _latest_time(project, reading, role)) is not None]
     if not newest:
-        raise readings[0].error("no row has a value; check the file and its options")
+        notes = [note for reading in readings for note in reading.notes]
+        raise readings[0].error(f"no row has a value; {listed(notes) or 'check the file and its options'}")
     return max(newest)
 
 
@@ -138,7 +140,7 @@ def read_rows(
         rows.frame["height_difference"] = by_station.ffill().fillna(
             by_station.bfill()
         )  # one file may have it
-    return apply_intervals(rows)
+    return until_now(apply_intervals(rows))
 
 
 def _without_needless_coordinates(rows: Rows, sites: pd.DataFrame | None) -> Rows:

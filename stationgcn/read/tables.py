@@ -7,6 +7,7 @@ import pandas as pd
 
 from stationgcn.config.errors import InputError
 from stationgcn.config.source import Source
+from stationgcn.read.clock import until_now
 from stationgcn.read.columns.cells import coded
 from stationgcn.read.columns.layouts import arrange
 from stationgcn.read.columns.names import COORDINATES, KEYS, USUAL, find, plain
@@ -41,6 +42,11 @@ class Tables:
         """What a message calls a table."""
         return self.places.get(table, table)
 
+    def refusal_as_empty(self, table: str, need: str) -> InputError:
+        """With the notes on the table, which say why if its rows were left out."""
+        notes = [note for note in self.notes if note.startswith(f"{table}: ")]
+        return InputError("; ".join([f"{self.place(table)}: no rows", need, *notes]))
+
 
 def check_tables(
     stations: pd.DataFrame | None = None,
@@ -52,7 +58,7 @@ def check_tables(
     for name, frame in {"stations": stations, "observations": observations, "forecasts": forecasts}.items():
         if frame is not None:
             reading = Reading(name, Source(path=name), name)
-            tables = add_table(tables, [arrange(_flat(frame, name), reading)])
+            tables = add_table(tables, [until_now(arrange(_flat(frame, name), reading))])
     return tables
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from stationgcn import simulate
+from stationgcn import InputError, simulate
 from stationgcn.model.training import train
 
 DAY = pd.Timedelta("1D")
@@ -110,3 +110,15 @@ def test_a_centre_exactly_on_the_bound_is_predicted_with_the_errors_it_was_calib
     training = train(replace(tables, observations=rows), settings)
     assert training.chosen["linear_weight"] == training.chosen["network_weight"] == 0
     assert training.held_out.query("persistence == 0")["p_above_0"].mean() < 0.2
+
+
+@pytest.mark.parametrize("task", ["correct", "forecast", "fill"])
+def test_rows_from_the_future_change_nothing_and_are_refused_alone(world, task):
+    model, tables = world.model(task), world.past()
+    rows = pd.concat([tables.observations.tail(200), tables.forecasts.tail(32)], ignore_index=True)
+    a_century = pd.Timedelta(days=36_500)
+    future = rows.assign(time=rows["time"] + a_century, issue_time=rows["issue_time"] + a_century)
+
+    pd.testing.assert_frame_equal(model.predict(pd.concat([rows, future])), model.predict(rows))
+    with pytest.raises(InputError, match="dated after now"):
+        model.predict(future)

@@ -132,3 +132,21 @@ def test_a_scheduled_run_on_files_that_went_back_in_time_says_so(trained, networ
     network.deliver(trained, 50)
     assert predict(trained, catch_up=True).summary.startswith("No new input")
     assert set(archived(trained).issue_time) == {network.day(100)}
+
+
+@pytest.mark.parametrize("table", ["observations", "forecasts"])
+def test_a_row_from_the_future_neither_stops_nor_changes_the_issuing(trained, network, table):
+    predict(trained, catch_up=True)
+    network.deliver(trained, 110)
+    expected = predict(trained, start=str(network.day(110))).rows
+
+    rows = getattr(network.until(110), table)
+    stray = rows.tail(1).copy()
+    stray[stray.select_dtypes("datetime").columns] += pd.Timedelta(days=36_500)
+    pd.concat([rows, stray]).to_parquet(trained.with_name(f"{table}.parquet"))
+
+    predicted = predict(trained, catch_up=True)
+    assert f"{table}: rows dated after now" in predicted.summary
+    assert archived(trained)["issue_time"].max() == network.day(110)
+    latest = predicted.rows[predicted.rows["issue_time"] == network.day(110)]
+    np.testing.assert_allclose(latest["value"], expected["value"], atol=1e-4)

@@ -23,7 +23,7 @@ import stationgcn
 from stationgcn.config.settings import GraphSettings, Settings
 from stationgcn.graph.stations import link_stations
 from stationgcn.model.training import train
-from stationgcn.network.devices import limited_threads, training_precision
+from stationgcn.network.devices import own_torch_state, training_precision
 from stationgcn.network.layers import Dense
 from stationgcn.read.tables import Tables
 
@@ -105,7 +105,7 @@ def step_rate() -> str:
     flop = per_row * stations * int(training.chosen["batch_size"])
     steps, seconds = np.subtract(marks[-1], marks[0])
     rate, peaks = flop * steps / seconds / 1e9, []
-    with limited_threads(1):
+    with own_torch_state(1):
         for precision in dict.fromkeys([torch.float32, training_precision(torch.device("cpu"))]):
             square = torch.randn(1024, 1024).to(precision)
             peak = 2 * 1024**3 / median_seconds(lambda square=square: square @ square, 20) / 1e9

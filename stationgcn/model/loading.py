@@ -11,6 +11,7 @@ from stationgcn.data.history import trained_stations
 from stationgcn.model import storage
 from stationgcn.model.model import Model
 from stationgcn.model.target_model import TargetModel, head_for, untrained_fold_models
+from stationgcn.network.devices import own_torch_state
 
 
 def load(folder: str | Path) -> Model:
@@ -28,7 +29,8 @@ def load(folder: str | Path) -> Model:
         version=description.version,
     )
     try:
-        parts = [_part(shared, *both) for both in zip(description.parts, stored.parts, strict=True)]
+        with own_torch_state(shared.settings.training.threads):
+            parts = [_part(shared, *both) for both in zip(description.parts, stored.parts, strict=True)]
     except InputError as error:
         raise InputError(f"{folder}: {error}") from None
     return replace(shared, parts={part.target.name: part for part in parts})

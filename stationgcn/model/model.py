@@ -36,7 +36,7 @@ from stationgcn.model.predictions import (
     statuses,
 )
 from stationgcn.model.target_model import TargetModel
-from stationgcn.network.devices import limited_threads
+from stationgcn.network.devices import own_torch_state
 from stationgcn.network.regions import RegionTensors, prediction_regions
 from stationgcn.read.reading import listed
 from stationgcn.read.tables import Tables, split_rows
@@ -190,7 +190,7 @@ class Model:
         """
         tables = self._without_known_sites(split_rows(rows))
         self._refuse_if_empty(tables)
-        with limited_threads(self.settings.training.threads):
+        with own_torch_state(self.settings.training.threads):
             given, joined = self._tasks_on(tables)
             if stations := given.record.data.attrs["without_coordinates"]:
                 mend = "give their rows a latitude and longitude"
@@ -213,7 +213,7 @@ class Model:
         """
         self._refuse_if_empty(tables)
         shown = self.baselines if baselines else self.task.shown_baselines
-        with limited_threads(self.settings.training.threads):
+        with own_torch_state(self.settings.training.threads):
             given, joined = self._tasks_on(tables)
             if start is None and end is None:
                 samples = given.current_samples()

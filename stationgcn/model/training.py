@@ -16,7 +16,7 @@ from stationgcn.model.model import Model
 from stationgcn.model.predictions import prediction_rows
 from stationgcn.model.preparation import TrainingData, choose_transforms, link, pose_task, prepare
 from stationgcn.model.target_model import TargetModel, head_for, untrained_fold_models
-from stationgcn.network.devices import limited_threads, select_device
+from stationgcn.network.devices import own_torch_state, select_device
 from stationgcn.network.trainer import Fitted, Progress, fit_folds
 from stationgcn.network.training_set import TrainingSet
 from stationgcn.read.tables import Tables, check_tables
@@ -59,7 +59,7 @@ def train(
     `with_examples` is shown the training examples, which are too large to keep, so that it can fit a rival.
     """
     select_device(settings.training.device)
-    with limited_threads(settings.training.threads):
+    with own_torch_state(settings.training.threads):
         data = stage(prepare)(tables, settings)
         graph = stage(link)(data)
         record = stage(choose_transforms)(data, graph)

@@ -32,12 +32,22 @@ def training_precision(device: torch.device) -> torch.dtype:
 
 
 @contextmanager
-def limited_threads(count: int) -> Iterator[None]:
-    """Within the block, torch and NumPy use at most so many threads."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
+def own_torch_state(threads: int) -> Iterator[None]:
+    """Within the block, torch and NumPy use at most so many threads, and torch has its usual settings.
+
+    The caller's default dtype, gradient mode and autocast do not apply, and are restored afterwards.
+    """
+    callers_threads, callers_dtype = torch.get_num_threads(), torch.get_default_dtype()
+    torch.set_num_threads(threads)
+    torch.set_default_dtype(torch.float32)
     try:
-        with _THREAD_POOLS.limit(limits=count, user_api="blas"):
+        with (
+            _THREAD_POOLS.limit(limits=threads, user_api="blas"),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast("cpu", enabled=False),
+        ):
             yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(callers_threads)
+        torch.set_default_dtype(callers_dtype)

@@ -10,7 +10,7 @@ from stationgcn.features.catalogue import columns_of
 from stationgcn.graph.regions import excerpt
 from stationgcn.graph.stations import Graph
 from stationgcn.model.model import Model
-from stationgcn.network.devices import limited_threads
+from stationgcn.network.devices import own_torch_state
 from stationgcn.network.regions import RegionTensors
 from stationgcn.tasks.windows import Windows
 
@@ -35,7 +35,7 @@ def importance(model: Model) -> pd.Series:
     region = RegionTensors.of(whole_district, local.graph, model.settings.model.folds)
     region = replace(region, station_number=torch.from_numpy(model.graph.station_numbers[district]))
 
-    with limited_threads(1):
+    with own_torch_state(1):
         if (windows := _windows(local, rng)) is None:
             return pd.Series(dtype=float)
         background = windows.background

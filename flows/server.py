@@ -16,7 +16,7 @@ from prefect.settings import (
     temporary_settings,
 )
 
-from stationgcn.tracking.location import caused_by, without_password
+from stationgcn.tracking.location import caused_by, without_secrets
 
 PATIENCE_S = 10  # for a server that is already running to answer; it needs well under a second
 START_LIMIT_S = 300  # for one of our own to start, which takes seconds, but far longer on a loaded machine
@@ -31,10 +31,10 @@ def prefect_server(*, scheduler: bool = False, fall_back: bool = False) -> Itera
     """
     settings = get_current_settings()
     if settings.api.url and _answers(settings.api.url):
-        yield without_password(settings.ui_url or settings.api.url)
+        yield without_secrets(settings.ui_url or settings.api.url)
         return
     if settings.api.url and not fall_back:
-        address = without_password(settings.api.url)
+        address = without_secrets(settings.api.url)
         raise ConnectionError(f"Prefect at {address} does not answer; start it, or unset PREFECT_API_URL")
     with local_server(scheduler=scheduler) as address:
         changes: dict[Any, Any] = {

@@ -66,9 +66,9 @@ def sqlite_uri(file: Path) -> str:
     return SQLITE + file.as_posix().replace("%", "%25").replace("?", "%3F")
 
 
-def without_password(text: str) -> str:
-    """`text` with the `user:password@` of every address in it left out."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+def without_secrets(text: str) -> str:
+    """`text` with the `user:password@` and the `?key=value` of every address in it left out."""
+    return re.sub(r"(?<=://)[^/\s]*@|[?&]\S*=\S*", "", text)
 
 
 def caused_by(error: BaseException, kind: type[BaseException]) -> bool:

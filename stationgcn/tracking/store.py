@@ -23,7 +23,7 @@ from stationgcn.tracking.location import (
     locate,
     sqlite_file,
     sqlite_uri,
-    without_password,
+    without_secrets,
 )
 from stationgcn.tracking.relocation import follow_move
 
@@ -44,7 +44,7 @@ class Store:
     @property
     def address(self) -> str:
         """The tracking URI, fit to show."""
-        return without_password(self.location.tracking_uri)
+        return without_secrets(self.location.tracking_uri)
 
     @property
     def claims(self) -> Path:
@@ -136,7 +136,7 @@ def _failures_named(location: Location) -> Iterator[None]:
         yield
     except (MlflowException, multiprocessing.TimeoutError) as error:
         message = f"MLflow at {place} failed ({_cause(error)}); check it, mlflow.yml and MLFLOW_TRACKING_URI"
-        raise ConnectionError(without_password(message)) from None
+        raise ConnectionError(without_secrets(message)) from None
 
 
 def _cause(error: Exception) -> str:
@@ -145,4 +145,4 @@ def _cause(error: Exception) -> str:
     if caused_by(error, MaxRetryError):
         return "no answer"
     one_line = " ".join(str(error).split())
-    return without_password(one_line)[:LONGEST_CAUSE]  # a cut address would keep its password
+    return without_secrets(one_line)[:LONGEST_CAUSE]  # a cut address would keep its secrets

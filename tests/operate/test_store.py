@@ -83,7 +83,7 @@ def test_a_tracking_server_that_never_answers_is_named(tiny_project, stationgcn,
     monkeypatch.setattr(stores, "PATIENCE_S", 1)
     with listen(0) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}")
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@{address}?token=secret")
         status, _, error = stationgcn("train", tiny_project)
     assert status == 1 and f"MLflow at http://{address} failed (no answer" in error and "secret" not in error
 

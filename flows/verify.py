@@ -14,7 +14,7 @@ from stationgcn.flows.stages import announce, parse_time, publish, read, run_tag
 from stationgcn.operate.alarms import USUAL_DAYS, Alarm
 from stationgcn.operate.archive import Archive
 from stationgcn.operate.summaries import verification_summary
-from stationgcn.operate.verification import verify_issued
+from stationgcn.operate.verification import trained_on_outcome, verify_issued
 from stationgcn.tracking.registry import find_model
 from stationgcn.tracking.runs import start_run
 from stationgcn.tracking.store import open_store
@@ -54,7 +54,10 @@ def verify(
         since = None if chosen.lookback is None else first - chosen.lookback
         tables = read(project, since=since, **chosen.layout.reading)
         if (verification := stage(verify_issued)(issued, tables, chosen)) is None:
-            return _nothing_to_verify(project, "no issued forecast has its observation")
+            reason = "no issued forecast has its observation"
+            if known := trained_on_outcome(issued, chosen).sum():
+                reason += f", apart from {known:,} that do not count, since their model was trained on it"
+            return _nothing_to_verify(project, reason)
 
         summary = verification_summary(verification, chosen.settings)
         publish(project, "verify", summary)

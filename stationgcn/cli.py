@@ -17,7 +17,7 @@ from typer import Argument, Exit, Option, Typer
 from typer.core import TyperGroup
 
 from stationgcn.config.errors import InputError
-from stationgcn.operate.terminal import progress_bar, say
+from stationgcn.operate.terminal import number_format, progress_bar, say
 
 if TYPE_CHECKING:
     from stationgcn.config.project import Project
@@ -171,7 +171,8 @@ def predict(
         lines.append(predicted.summary)
         if output is None:
             first_rows = predicted.rows.head(SHOWN_ROWS)
-            table = first_rows.to_string(index=False, float_format="{:.2f}".format)
+            as_text = number_format(predicted.rows["value"].abs().max(), decimals=2)
+            table = first_rows.to_string(index=False, float_format=as_text)
             lines += ["", table, "", "`--output FILE` saves all rows."]
 
 

@@ -84,7 +84,9 @@ class Archive:
 def _read(file: Path) -> pd.DataFrame:
     try:
         rows = pd.read_parquet(file)
-    except ValueError as error:
+    except (ValueError, OSError) as error:
+        if getattr(error, "errno", None):  # the disk's fault; Arrow gives a damaged page no number
+            raise
         raise InputError(f"{file}: damaged ({error}); restore it, or move it away") from None
     if (found := rows.attrs.get("format_version")) != FORMAT_VERSION:
         raise InputError(

@@ -11,6 +11,7 @@ from stationgcn.evaluate.differences import headline_score
 from stationgcn.model.training import Training
 from stationgcn.operate.archive import Archive
 from stationgcn.operate.promotion import Verdict
+from stationgcn.operate.terminal import number_format
 from stationgcn.operate.verification import Verification
 
 MOST_NOTES = 8
@@ -35,7 +36,7 @@ def training_summary(
 def score_summary(scores: pd.DataFrame, settings: Settings, which: str) -> str:
     """A `score_table` of `value` and then the baselines, with the model's gain over each."""
     ours, score = scores.loc["value"], headline_score(settings)
-    table = scores[["bias", "mae", "rmse"]].map("{:.3f}".format)
+    table = scores[["bias", "mae", "rmse"]].map(number_format(scores["rmse"].max(), decimals=3))
     table.columns = ["bias", "MAE", "RMSE"]
     gains = 1 - ours[score] / scores[score].iloc[1:]
     table[f"model's {score.upper()}"] = ["", *(_gain(gain) for gain in gains)]

@@ -10,6 +10,12 @@ CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all control characters
 REDRAWS_PER_S = 4  # enough to look alive; each redraw takes time from the training
 
 
+def number_format(usual_size: float, decimals: int) -> Callable[[float], str]:
+    """So many decimals, or an exponent where they would show less than two digits of the usual value."""
+    too_small = 0 < usual_size < 10 ** (1 - decimals)
+    return ("{:.2e}" if too_small else f"{{:.{decimals}f}}").format
+
+
 def say(*lines: str, file: TextIO | None = None) -> None:
     """Print plain text. Control characters, which a station's id could carry, are spelled out."""
     file = file or sys.stdout

@@ -20,13 +20,14 @@ class Verification:
     alarms: list[Alarm]
 
 
-def verify_issued(issued: pd.DataFrame, tables: Tables, model: Model) -> Verification | None:
-    """`model` screens the observations. Gives `None` while no forecast has one.
+def trained_on_outcome(issued: pd.DataFrame, model: Model) -> pd.Series:
+    """Which forecasts do not count, since they were issued late by a model that knew their outcome."""
+    return (issued["time"] <= issued["trained_until"]) & (not model.task.looks_ahead)
 
-    A forecast issued late, by a model already trained on its outcome, does not count.
-    """
-    if not model.task.looks_ahead:
-        issued = issued[issued["time"] > issued["trained_until"]]
+
+def verify_issued(issued: pd.DataFrame, tables: Tables, model: Model) -> Verification | None:
+    """`model` screens the observations. Gives `None` while no forecast that counts has one."""
+    issued = issued[~trained_on_outcome(issued, model)]
     if issued.empty or (cases := with_observations(issued, tables, model)).empty:
         return None
     partial = cases.filter(regex=r"^(q\d|p_above_)").isna().any()  # asked for only part of the time

@@ -150,3 +150,15 @@ def test_a_row_from_the_future_neither_stops_nor_changes_the_issuing(trained, ne
     assert archived(trained)["issue_time"].max() == network.day(110)
     latest = predicted.rows[predicted.rows["issue_time"] == network.day(110)]
     np.testing.assert_allclose(latest["value"], expected["value"], atol=1e-4)
+
+
+@pytest.mark.parametrize("damaged", [slice(4, 40), slice(-8, None)], ids=["page", "footer"])
+def test_a_damaged_file_of_the_archive_is_named(tmp_path, damaged):
+    day, archive = pd.Timestamp("2024-01-01"), Archive(tmp_path, "issue_time")
+    archive.add(pd.DataFrame({"station": ["A"], "issue_time": day, "status": "ok"}), trained_until=day)
+    file = tmp_path / "2024-01-01.parquet"
+    content = bytearray(file.read_bytes())
+    content[damaged] = b"\xff" * len(content[damaged])
+    file.write_bytes(content)
+    with pytest.raises(library.InputError, match=r"2024-01-01\.parquet: damaged"):
+        archive.read(day)

@@ -17,6 +17,7 @@ from stationgcn.flows.schedule import scheduled
 from stationgcn.flows.verify import verify
 from stationgcn.model.training import train
 from stationgcn.operate.alarms import find_alarms
+from stationgcn.operate.summaries import score_summary
 from stationgcn.operate.verification import verify_issued
 
 NEW_YEAR, DAY = pd.Timestamp("2025-01-01"), pd.Timedelta(days=1)
@@ -104,6 +105,21 @@ def test_forecasts_by_a_model_trained_on_their_outcome_do_not_count(tables, mode
     rows = model.predict_tables(tables, NEW_YEAR - 20 * DAY, NEW_YEAR + 5 * DAY, baselines=True)
     verification = verify_issued(rows.assign(trained_until=model.trained_until), tables, model)
     assert verification.cases.time.min() == NEW_YEAR
+
+
+def test_verify_says_when_the_model_was_trained_on_all_that_it_issued(trained, network):
+    network.deliver(trained, 90)
+    issued = predict(trained).issued
+    network.deliver(trained, 100)
+    assert f"{issued} that do not count, since their model was trained on it" in verify(trained).summary
+
+
+@pytest.mark.parametrize(("size", "shown"), [(1.0, "1.500"), (1e-9, "1.50e-09"), (0.0, "0.000")])
+def test_small_scores_keep_their_digits(model, size, shown):
+    scores = pd.DataFrame(
+        {"bias": 0.0, "mae": size, "rmse": [1.5 * size, 2 * size], "cases": 9}, ["value", "raw"]
+    )
+    assert shown in score_summary(scores, model.settings, "verified")
 
 
 def test_verify_scores_what_was_issued_and_logs_it(trained, network, stationgcn, store_of):

@@ -1,5 +1,6 @@
 """Opening a project's MLflow store."""
 
+import logging
 import multiprocessing
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,6 +65,7 @@ class Store:
 def open_store(project: Project) -> Store:
     """Create the store and the experiment if need be, mend a move, and close the runs of dead processes."""
     location = locate(project)
+    logging.getLogger("urllib3.connectionpool").addFilter(_logged_without_secrets)
     with _failures_named(location):
         for uri in {location.tracking_uri, location.registry_uri}:
             if file := sqlite_file(uri):
@@ -137,6 +139,12 @@ def _failures_named(location: Location) -> Iterator[None]:
     except (MlflowException, multiprocessing.TimeoutError) as error:
         message = f"MLflow at {place} failed ({_cause(error)}); check it, mlflow.yml and MLFLOW_TRACKING_URI"
         raise ConnectionError(without_secrets(message)) from None
+
+
+def _logged_without_secrets(record: logging.LogRecord) -> bool:
+    """urllib3 logs the query of each request that it retries."""
+    record.msg, record.args = without_secrets(record.getMessage()), ()
+    return True
 
 
 def _cause(error: Exception) -> str:

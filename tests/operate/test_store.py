@@ -95,6 +95,14 @@ def test_a_tracking_server_that_refuses_gave_no_answer(tiny_project, store_of, f
         store_of(tiny_project)
 
 
+def test_the_warnings_of_retries_show_no_token(tiny_project, store_of, free_port, monkeypatch, caplog):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port}?token=secret")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    with pytest.raises(ConnectionError):
+        store_of(tiny_project)
+    assert "Retrying" in caplog.text and "secret" not in caplog.text
+
+
 def test_a_servers_own_complaint_is_passed_on_whatever_its_words(tmp_path):
     location = Location("http://a.invalid", "http://a.invalid", None)
     store = stores.Store("tiny", location, client=None, experiment_id="1", folder=tmp_path)

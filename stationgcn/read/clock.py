@@ -5,12 +5,15 @@ from dataclasses import replace
 import pandas as pd
 
 from stationgcn.read.columns.rows import Rows
-from stationgcn.read.reading import listed
+from stationgcn.read.reading import Reading, listed
 
 DATED_BY = {"observations": "time", "forecasts": "issue_time"}
 
 FAST_CLOCK = pd.Timedelta(minutes=5)  # a logger's clock may be this far ahead of ours
 EASTERNMOST_ZONE = pd.Timedelta(hours=14)  # a date with no zone begins there this long before it does in UTC
+DAY_AHEAD_FORECASTS = pd.Timedelta(
+    days=1
+)  # all of a day's come at once, though a fixed lead dates each apart
 
 
 def until_now(rows: Rows) -> Rows:
@@ -22,12 +25,21 @@ def until_now(rows: Rows) -> Rows:
     if stamps.max() <= now:
         return rows
 
-    plain_dates = reading.source.timezone is None and stamps.eq(stamps.dt.normalize()).all()
-    is_ahead = stamps > now + (EASTERNMOST_ZONE if plain_dates else FAST_CLOCK)
+    is_ahead = stamps > now + _allowance(stamps, reading)
     has_value = frame[list(rows.stated)].notna().any(axis=1)
     if (named := is_ahead & has_value).any():
         stations, last = listed(frame["station"][named].unique()), stamps[named].max()
-        which = f"at {stations}, up to {last:%Y-%m-%d %H:%M} UTC; local times need a `timezone`"
-        reading.count(f"rows dated after now, left out ({which})", named.sum())
+        reading.count(f"rows dated after now, left out (at {stations}, up to {last} UTC)", named.sum())
+        reading.note("times with no zone are UTC; give local ones a `timezone`, or in pandas `tz_localize`")
     kept = ~is_ahead.to_numpy()
     return replace(rows, frame=frame[kept], labels=rows.labels[kept])
+
+
+def _allowance(stamps: pd.Series, reading: Reading) -> pd.Timedelta:
+    """How far after now a sound row may be dated."""
+    source = reading.source
+    if source.lead is not None and "issue_time" not in reading.roles:
+        return DAY_AHEAD_FORECASTS
+    if source.timezone is None and stamps.eq(stamps.dt.normalize()).all():
+        return EASTERNMOST_ZONE
+    return FAST_CLOCK

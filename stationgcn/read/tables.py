@@ -141,9 +141,11 @@ def _as_text(ids: pd.Series) -> pd.api.extensions.ExtensionArray:
 
 
 def _flat(frame: pd.DataFrame, name: str) -> pd.DataFrame:
-    """With text for column names, and a named index as columns."""
+    """With text for column names, a named index as columns, and a label of its own for each row."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"{name}: expected a pandas DataFrame, not {type(frame).__name__}")
     if levels := [level for level in frame.index.names if level is not None and level not in frame]:
         frame = frame.reset_index(levels)
+    if not frame.index.is_unique:
+        frame = frame.reset_index(drop=True)
     return frame if frame.columns.dtype == "str" else frame.rename(columns=str)

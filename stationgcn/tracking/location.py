@@ -68,7 +68,8 @@ def sqlite_uri(file: Path) -> str:
 
 def without_secrets(text: str) -> str:
     """`text` with the `user:password@` and the `?key=value` of every address in it left out."""
-    return re.sub(r"(?<=://)[^/\s]*@|[?&]\S*=\S*", "", text)
+    without_query = re.sub(r"\?[^\s@?=]*=\S*", "", text)
+    return re.sub(r"(?<=://)[^/\s]*@", "", without_query)
 
 
 def caused_by(error: BaseException, kind: type[BaseException]) -> bool:

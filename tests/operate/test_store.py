@@ -19,7 +19,7 @@ from stationgcn.flows.local_server import listen
 from stationgcn.flows.predict import predict
 from stationgcn.flows.train import train
 from stationgcn.tracking import store as stores
-from stationgcn.tracking.location import Location, locate
+from stationgcn.tracking.location import Location, locate, without_secrets
 
 
 def test_the_nearest_mlflow_file_applies_and_the_environment_overrides_it(
@@ -101,6 +101,18 @@ def test_the_warnings_of_retries_show_no_token(tiny_project, store_of, free_port
     with pytest.raises(ConnectionError):
         store_of(tiny_project)
     assert "Retrying" in caplog.text and "secret" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("http://host?token=ab@cd", "http://host"),
+        ("http://me:pa?ss@host/path?a=1&token=x", "http://host/path"),
+        ("sqlite:////data/R&D/site=a/mlflow.db", "sqlite:////data/R&D/site=a/mlflow.db"),
+    ],
+)
+def test_an_address_loses_its_secrets_and_nothing_else(address, shown):
+    assert without_secrets(address) == shown
 
 
 def test_a_servers_own_complaint_is_passed_on_whatever_its_words(tmp_path):

@@ -37,6 +37,24 @@ def test_a_plain_date_counts_once_it_has_begun_anywhere():
     assert tables.observations["time"].tolist() == [today_in_kiritimati]
 
 
+def test_all_of_tomorrows_forecasts_are_kept_under_a_fixed_lead(read):
+    tomorrow = pd.date_range(now().normalize() + DAY, periods=24, freq="h")
+    rows = pd.DataFrame({"station": "A", "valid_time": [*tomorrow, tomorrow[0] + 29 * DAY], "t": 1.0})
+    tables = read(rows.to_csv(index=False), table="forecasts", lead="1d")
+    assert tables.forecasts["time"].tolist() == tomorrow.tolist()
+
+
+def test_a_long_frame_may_repeat_its_row_labels():
+    rows = observed([now() - DAY, now() + DAY]).rename(columns={"t": "value"})
+    tables = check_tables(observations=pd.concat([rows.assign(variable=name) for name in ("t", "u")]))
+    assert tables.observations[["station", "t", "u"]].values.tolist() == [["S0", 1.0, 1.0]]
+
+
+def test_a_wide_file_loses_only_its_future_row(read):
+    rows = pd.DataFrame({"time": [now() - DAY, now() + DAY], "A": [1, 2], "B": [3, 4]})
+    assert sorted(read(rows.to_csv(index=False), wide="t").observations["t"]) == [1, 3]
+
+
 def test_rows_that_wait_for_their_values_go_without_a_note():
     tables = check_tables(observations=observed([now() - DAY, now() + DAY], [1.0, None]))
     assert len(tables.observations) == 1 and not tables.notes

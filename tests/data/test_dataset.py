@@ -144,7 +144,7 @@ def test_prediction_keeps_the_layout_and_adds_stations_to_the_known_ones():
         ({"stations": SITE.assign(station="B")}, r"no station in common .*\(A against B\)"),
         ({"forecasts": at([60], issue_time=START, station="B")}, "no station in common"),
         ({"forecasts": at([6000], issue_time=START)}, "no time in common"),
-        ({"observations": at([0, 1, 2, 3, 40_000_000])}, "no rows between 2024-01-13T00:03:00 and 2100"),
+        ({"observations": at([-40_000_000, 0, 1, 2, 3])}, "no rows between 1947.* and 2024-01-13T00:00"),
         ({"observations": at(np.arange(5) * 100_000), "step": "1s"}, "limit of 5,000,000 steps"),
         ({"forecasts": at(np.arange(2001), issue_time=START)}, "2,001 leads"),
         ({"observations": at(np.cumsum([0, 31, 29, 31, 30, 31]) * 1440)}, "months differ"),

@@ -11,9 +11,8 @@ DATED_BY = {"observations": "time", "forecasts": "issue_time"}
 
 FAST_CLOCK = pd.Timedelta(minutes=5)  # a logger's clock may be this far ahead of ours
 EASTERNMOST_ZONE = pd.Timedelta(hours=14)  # a date with no zone begins there this long before it does in UTC
-DAY_AHEAD_FORECASTS = pd.Timedelta(
-    days=1
-)  # all of a day's come at once, though a fixed lead dates each apart
+# Tomorrow's forecasts all come at once, though a fixed lead gives each an issue time of its own.
+DAY_AHEAD_FORECASTS = pd.Timedelta(days=1)
 
 
 def until_now(rows: Rows) -> Rows:
